@@ -1,0 +1,1 @@
+"""Turn Ansible roles into a Kubernetes operator."""

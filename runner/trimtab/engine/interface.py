@@ -1,0 +1,65 @@
+"""What the rest of the runner knows about running Ansible."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+Event = Mapping[str, Any]
+"""One job event, in ansible-runner's format."""
+
+
+@dataclass(frozen=True)
+class Playbook:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Role:
+    path: Path
+
+
+Content = Playbook | Role
+
+
+@dataclass(frozen=True)
+class Job:
+    ident: str
+    """Names the run's folder under `artifacts/`."""
+    directory: Path
+    """The resource's run directory. One job uses it at a time."""
+    content: Content
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """Extra vars. `{"__ansible_unsafe": text}` stands for text that must not be templated."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Laid over the engine's own environment, for this job alone."""
+    verbosity: int = 0
+    arguments: tuple[str, ...] = ()
+    """More arguments for `ansible-playbook`."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    """Ansible's exit code, or the negated signal that killed it."""
+    problem: str | None = None
+    """A cause that only the engine can see, such as a full disk."""
+    ordinary_path: Mapping[str, int] = field(default_factory=dict)
+    """How often the fast path stepped aside, by reason."""
+
+
+class Engine(Protocol):
+    async def start(self) -> None:
+        """Get ready to run jobs."""
+
+    async def run(self, job: Job, on_event: Callable[[Event], None]) -> Exit:
+        """Run one job, passing on its events as they happen. Jobs may run side by side.
+
+        Cancelling the call kills the job's whole process tree before the call ends.
+        """
+
+    async def fault(self) -> str | None:
+        """Say why no job at all could run now, or None if jobs can."""
+
+    async def close(self) -> None:
+        """End every process of the engine, promptly."""
