@@ -1,0 +1,52 @@
+"""The `trimtab` command, and its `ansible-operator` guise."""
+
+import importlib
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from trimtab.errors import TrimtabError
+
+# Each is `trimtab.cli.<name>:<name>`. Loading only the one in use keeps the runner small.
+_COMMANDS = ("sandbox",)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
+        )
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def trimtab() -> None:
+    """Turn Ansible roles into a Kubernetes operator."""
+
+
+def main() -> NoReturn:
+    _invoke()
+
+
+def incumbent_main() -> NoReturn:
+    """Act as `ansible-operator`, whose roles may rely on Jinja in resources being evaluated."""
+    _invoke(prog_name="ansible-operator", default_map={"run": {"mark_unsafe": False}})
+
+
+def _invoke(**options: Any) -> NoReturn:
+    # Every error exits 1, as kubectl and ansible-operator do; click would use 2 for some.
+    try:
+        sys.exit(trimtab.main(standalone_mode=False, **options))
+    except click.ClickException as error:
+        error.show()
+    except TrimtabError as error:
+        click.echo(f"Error: {error}", err=True)
+    except click.Abort:
+        sys.exit(130)
+    sys.exit(1)

@@ -1,0 +1,149 @@
+"""Starts and stops a sandbox. All of its state is in one folder, which `down` empties."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from trimtab.errors import TrimtabError
+from trimtab.sandbox import binaries, plan
+
+_START_TIMEOUT = 180
+_STOP_TIMEOUT = 30
+_PORT_ATTEMPTS = 3
+
+
+def default_directory() -> Path:
+    return binaries.cache_directory() / "sandbox"
+
+
+class Sandbox:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory.absolute()
+        self.kubeconfig = self.directory / "kubeconfig"
+        self.kubectl = self.directory / "bin" / "kubectl"
+        self._record = self.directory / "trimtab-sandbox.json"
+        self._child: subprocess.Popen[str] | None = None
+
+    @property
+    def is_up(self) -> bool:
+        return self._keeper() is not None and (self.directory / "ready").exists()
+
+    @property
+    def server(self) -> str:
+        return str(json.loads(self.kubeconfig.read_text())["clusters"][0]["cluster"]["server"])
+
+    def environment(self) -> dict[str, str]:
+        """Return the variables that point kubectl, Ansible and the runner at this sandbox."""
+        if not self.is_up:
+            raise TrimtabError(f"No sandbox is up in {self.directory}. Run `trimtab sandbox up`.")
+        return {
+            "KUBECONFIG": str(self.kubeconfig),
+            "K8S_AUTH_KUBECONFIG": str(self.kubeconfig),
+            "KUBECACHEDIR": str(self.directory / "kubectl-cache"),
+            "PATH": os.pathsep.join([str(self.kubectl.parent), os.environ.get("PATH", "")]),
+        }
+
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        """Run for the length of a `with` block. The daemons die with this process at the latest."""
+        self.up(tethered=True)
+        try:
+            yield self
+        finally:
+            self.down()
+
+    def up(self, *, tethered: bool = False) -> None:
+        if self.is_up:
+            return
+        programs = binaries.find_programs()
+        for attempts_left in reversed(range(_PORT_ATTEMPTS)):
+            self.down()
+            try:
+                return self._start(programs, tethered)
+            except BaseException as error:
+                self.down()
+                # Another program can take a port between our choosing it and its use.
+                if not attempts_left or "address already in use" not in str(error):
+                    raise
+
+    def down(self) -> None:
+        if keeper := self._keeper():
+            with suppress(psutil.NoSuchProcess):
+                family = [keeper, *keeper.children()]
+                keeper.terminate()
+                _await_end(family)
+        if self._child:
+            self._child.communicate()
+            self._child = None
+        if self._record.exists():
+            shutil.rmtree(self.directory)
+
+    def _start(self, programs: dict[str, Path], tethered: bool) -> None:
+        self._claim_directory()
+        self.kubectl.parent.mkdir()
+        self.kubectl.symlink_to(programs["kubectl"])
+        commands = plan.prepare(self.directory, programs)
+        log = self.directory / "keeper.log"
+        with log.open("w") as output:
+            self._child = child = subprocess.Popen(
+                [sys.executable, "-m", "trimtab.sandbox.keeper"],
+                cwd=self.directory,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                text=True,
+                start_new_session=True,
+            )
+        self._record.write_text(json.dumps({"pid": child.pid}))
+        order = {"commands": commands, "server": self.server, "tethered": tethered}
+        print(json.dumps(order), file=child.stdin, flush=True)
+        deadline = time.monotonic() + _START_TIMEOUT
+        while not self.is_up:
+            if child.poll() is not None:
+                raise TrimtabError(f"The sandbox did not start. {log.read_text().strip()}")
+            if time.monotonic() > deadline:
+                raise TrimtabError(f"The sandbox was not ready after {_START_TIMEOUT} s.")
+            time.sleep(0.1)
+
+    def _claim_directory(self) -> None:
+        try:
+            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if any(self.directory.iterdir()):
+                raise TrimtabError(
+                    f"{self.directory} holds other files, and a sandbox deletes its folder when "
+                    "it stops. Name an empty or new folder."
+                )
+            self._record.write_text("{}")
+        except OSError as error:
+            raise TrimtabError(f"Cannot keep a sandbox in {self.directory}: {error}") from error
+
+    def _keeper(self) -> psutil.Process | None:
+        with suppress(OSError, KeyError, ValueError, psutil.Error):
+            process = psutil.Process(json.loads(self._record.read_text())["pid"])
+            # Process ids are reused, so the recorded one proves nothing by itself.
+            if self.directory.samefile(process.cwd()) and any(
+                "trimtab.sandbox.keeper" in word for word in process.cmdline()
+            ):
+                return process
+        return None
+
+
+def _await_end(processes: list[psutil.Process]) -> None:
+    deadline = time.monotonic() + _STOP_TIMEOUT
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            # A zombie has ended; in a container, nobody may ever reap it.
+            while process.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > deadline:
+                    process.kill()
+                    break
+                time.sleep(0.02)

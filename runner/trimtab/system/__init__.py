@@ -1,0 +1,1 @@
+"""The machine beneath the runner: processes, private files and certificates."""

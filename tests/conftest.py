@@ -1,0 +1,44 @@
+"""Fixtures that every test shares, and a guard against touching the machine's own cluster."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("support")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith(("K8S_AUTH_", "KUBERNETES_SERVICE_", "WATCH_NAMESPACE")):
+            del os.environ[name]
+    os.environ["KUBECONFIG"] = os.devnull
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    from trimtab.sandbox import Sandbox
+
+    with Sandbox(tmp_path_factory.mktemp("sandbox")).running() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def cluster(sandbox):
+    from support.cluster import Cluster
+
+    return Cluster(sandbox.kubeconfig, sandbox.kubectl)
+
+
+@pytest.fixture
+def namespace(cluster):
+    return cluster.new_namespace()

@@ -1,0 +1,88 @@
+import json
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from support.cluster import Cluster, Refused
+from support.waiting import eventually
+
+
+def trimtab_sandbox(*arguments, **environment):
+    command = ["trimtab", "sandbox", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def processes_of(directory):
+    keeper = psutil.Process(json.loads((directory / "trimtab-sandbox.json").read_text())["pid"])
+    return [keeper, *keeper.children(recursive=True)]
+
+
+def alive(processes):
+    return [each for each in processes if each.is_running() and each.status() != "zombie"]
+
+
+def test_up_env_and_down_leave_nothing_behind(tmp_path):
+    directory, own_kubeconfig = tmp_path / "a sandbox", tmp_path / "config"
+    own_kubeconfig.write_text("not: [even, valid")
+    started = trimtab_sandbox("up", "--directory", directory, KUBECONFIG=str(own_kubeconfig))
+    try:
+        assert started.returncode == 0, started.stderr
+        processes = processes_of(directory)
+        listeners = [
+            connection.laddr.ip
+            for process in processes
+            for connection in process.net_connections()
+            if connection.status == "LISTEN"
+        ]
+        assert set(listeners) == {"127.0.0.1"}
+
+        assert trimtab_sandbox("up", "--directory", directory).returncode == 0
+        assert processes_of(directory) == processes
+
+        exports = trimtab_sandbox("env", "--directory", directory).stdout
+        script = f"{exports}\nkubectl get serviceaccount default -o name"
+        assert subprocess.check_output(["sh", "-c", script]) == b"serviceaccount/default\n"
+    finally:
+        assert trimtab_sandbox("down", "--directory", directory).returncode == 0
+    assert len(processes) == 4
+    assert not alive(processes)
+    assert not directory.exists()
+    assert own_kubeconfig.read_text() == "not: [even, valid"
+
+
+def test_daemons_die_with_a_killed_owner(tmp_path):
+    script = (
+        "import pathlib, sys, time, trimtab.sandbox as s\n"
+        "with s.Sandbox(pathlib.Path(sys.argv[1])).running(): time.sleep(600)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path]) as owner:
+        try:
+            eventually((tmp_path / "kube-apiserver.log").exists)
+            processes = processes_of(tmp_path)
+        finally:
+            owner.kill()
+    eventually(lambda: not alive(processes))
+
+
+def test_a_folder_with_other_files_is_refused_and_kept(tmp_path):
+    (tmp_path / "thesis.tex").write_text("precious")
+    refused = trimtab_sandbox("up", "--directory", tmp_path)
+    trimtab_sandbox("down", "--directory", tmp_path)
+    assert refused.returncode == 1
+    assert "holds other files" in refused.stderr
+    assert (tmp_path / "thesis.tex").read_text() == "precious"
+
+
+def test_env_without_a_sandbox_says_what_to_do(tmp_path):
+    refused = trimtab_sandbox("env", "--directory", tmp_path)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "trimtab sandbox up" in refused.stderr
+
+
+def test_rbac_is_enforced(cluster, namespace, tmp_path):
+    kubeconfig = cluster.kubeconfig_for(cluster.new_account(namespace), tmp_path / "kubeconfig")
+    with pytest.raises(Refused, match="403"):
+        Cluster(kubeconfig, cluster.kubectl_path).list("v1", "Secret", namespace)
