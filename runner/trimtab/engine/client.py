@@ -1,0 +1,259 @@
+"""The engine as the runner's process sees it: a fork server, and one socket for each job."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import structlog
+
+from trimtab.engine import wire
+from trimtab.engine.interface import Event, Exit, Job
+
+log = structlog.get_logger(__name__)
+
+START_SECONDS = 120.0
+"""Generous, because importing Ansible under a small CPU limit is slow."""
+KILL_SECONDS = 5.0
+NOT_RUN = 254
+"""ansible-runner's own exit code for a job that did not end by itself."""
+
+
+class EngineDown(Exception):
+    """The fork server cannot take jobs."""
+
+
+class ForkServer:
+    """One fork server process. It ends when its control socket closes."""
+
+    def __init__(self, engine: str, environment: Mapping[str, str]) -> None:
+        self._control, theirs = socket.socketpair()
+        self._control.setblocking(False)
+        with theirs:
+            try:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "trimtab.engine.jobs.server", engine],
+                    stdin=theirs,
+                    env=environment,
+                    # A signal to the runner's process group must not end plays that may drain.
+                    start_new_session=True,
+                )
+            except OSError:
+                self._control.close()
+                raise
+
+    async def wait_until_ready(self) -> None:
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                answer = await asyncio.get_running_loop().sock_recv(self._control, 4096)
+        except TimeoutError:
+            raise EngineDown(f"it was not ready after {START_SECONDS:.0f} s") from None
+        if answer != wire.READY:
+            raise EngineDown(answer.decode(errors="replace") or "it ended while starting")
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def open_channel(self) -> socket.socket:
+        """Have a process forked for one job, and give the socket that leads to it."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                socket.send_fds(self._control, [b"j"], [theirs.fileno()])
+            except OSError:
+                ours.close()
+                raise
+        return ours
+
+    async def stop(self, patience: float) -> None:
+        self._control.close()
+        try:
+            await self._wait(patience)
+        finally:
+            self._process.kill()
+        await self._wait(KILL_SECONDS)
+
+    async def _wait(self, seconds: float) -> None:
+        # Polling needs no child watcher, which a program that embeds the runner may own.
+        for _ in range(int(seconds / 0.01)):
+            if not self.alive:
+                return
+            await asyncio.sleep(0.01)
+
+
+class Channel:
+    """The conversation with one job."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self.keeper: int | None = None
+
+    async def follow(self, job: Job, on_event: Callable[[Event], None]) -> Exit | None:
+        """Send the job and pass on its events. None means that its keeper vanished."""
+        self._writer.write(wire.encode_job(job))
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                kind, body = await self._receive()
+        except TimeoutError:
+            return None
+        while kind not in ("exit", "closed"):
+            if kind == "keeper":
+                self.keeper = body
+            elif kind == "event":
+                on_event(body)
+            kind, body = await self._receive()
+        return Exit(**body) if kind == "exit" else None
+
+    def cancel(self) -> None:
+        with contextlib.suppress(OSError):
+            self._writer.write_eof()
+
+    async def kill(self) -> None:
+        """Cancel the job and wait until its processes are gone."""
+        self.cancel()
+        if not await self._drained() and self.keeper is not None:
+            # The fork server inherits what a dead keeper leaves, and kills it.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.keeper, signal.SIGKILL)
+            await self._drained()
+
+    def close(self) -> None:
+        self._writer.transport.abort()
+
+    async def _receive(self) -> tuple[str, Any]:
+        try:
+            line = await self._reader.readline()
+        except ConnectionError:
+            line = b""
+        return wire.decode(line) if line else ("closed", None)
+
+    async def _drained(self) -> bool:
+        try:
+            async with asyncio.timeout(KILL_SECONDS):
+                while await self._reader.read(2**16):
+                    pass
+        except TimeoutError:
+            return False
+        except ConnectionError:
+            pass
+        return True
+
+
+class ForkingEngine:
+    """Both engines. They differ only in what the fork server loads and how a job runs Ansible."""
+
+    def __init__(self, name: str, environment: Mapping[str, str]) -> None:
+        self._name = name
+        self._environment = dict(environment)
+        self._server: ForkServer | None = None
+        self._starting = asyncio.Lock()
+        self._channels: set[Channel] = set()
+        self._closed = False
+        self._warned_of_shadow = False
+
+    async def start(self) -> None:
+        if fault := await self.fault():
+            log.error("The engine cannot run jobs yet", cause=fault)
+
+    async def run(self, job: Job, on_event: Callable[[Event], None]) -> Exit:
+        def pass_on(event: Event) -> None:
+            self._warn_of_shadow(event)
+            on_event(event)
+
+        # A server that dies with a job in its socket has not begun it, so a second try is safe.
+        for _ in range(2):
+            try:
+                server = await self._running_server()
+                channel = await self._open(server)
+            except EngineDown as error:
+                return Exit(NOT_RUN, str(error))
+            if channel is None:
+                await server.stop(patience=0)
+                continue
+            if outcome := await self._follow(channel, job, pass_on):
+                return outcome
+            if channel.keeper is not None:
+                return Exit(-signal.SIGKILL, "The process that watched over Ansible was killed")
+            await server.stop(patience=0)
+        return Exit(NOT_RUN, "The engine could not start a process for the run")
+
+    async def fault(self) -> str | None:
+        try:
+            await self._running_server()
+        except EngineDown as error:
+            return str(error)
+        return None
+
+    async def close(self) -> None:
+        self._closed = True
+        for channel in self._channels:
+            channel.cancel()
+        if self._server is not None:
+            await self._server.stop(patience=KILL_SECONDS if self._channels else 1)
+
+    async def _running_server(self) -> ForkServer:
+        async with self._starting:
+            if self._closed:
+                raise EngineDown("The engine is closed")
+            if self._server is None or not self._server.alive:
+                if self._server is not None:
+                    log.warning("The fork server is gone; starting another", engine=self._name)
+                    await self._server.stop(patience=0)
+                self._server = None
+                self._server = await self._start_server()
+            return self._server
+
+    async def _start_server(self) -> ForkServer:
+        try:
+            server = ForkServer(self._name, self._environment)
+            try:
+                await server.wait_until_ready()
+                if self._closed:
+                    raise EngineDown("the engine is closed")
+            except BaseException:
+                await server.stop(patience=0)
+                raise
+        except (EngineDown, OSError) as error:
+            raise EngineDown(f"The fork server did not start: {error}") from None
+        return server
+
+    async def _open(self, server: ForkServer) -> Channel | None:
+        try:
+            connection = server.open_channel()
+        except ConnectionError:
+            return None
+        except OSError as error:
+            raise EngineDown(f"The fork server cannot be reached: {error}") from None
+        streams = await asyncio.open_unix_connection(sock=connection, limit=wire.MAX_LINE_BYTES)
+        return Channel(*streams)
+
+    async def _follow(
+        self, channel: Channel, job: Job, on_event: Callable[[Event], None]
+    ) -> Exit | None:
+        self._channels.add(channel)
+        try:
+            return await channel.follow(job, on_event)
+        except BaseException:
+            await channel.kill()
+            raise
+        finally:
+            self._channels.discard(channel)
+            channel.close()
+
+    def _warn_of_shadow(self, event: Event) -> None:
+        if event.get("event") != "trimtab_on_start" or self._warned_of_shadow:
+            return
+        if shadow := event["event_data"].get("shadow"):
+            self._warned_of_shadow = True
+            log.warning(
+                "Another version of the collection trimtab.k8s hides the runner's own copy; "
+                "remove it, or install the same version",
+                **shadow,
+            )

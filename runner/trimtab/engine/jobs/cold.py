@@ -1,0 +1,34 @@
+"""The cold engine's run: plain ansible-runner, which is the reference for behaviour."""
+
+import contextlib
+import os
+from typing import Any
+
+import ansible_runner.runner
+import pexpect
+
+from trimtab.engine.interface import Exit
+from trimtab.engine.jobs.recorder import BoundedEventFilter, Recording
+
+
+def run(recording: Recording) -> Exit:
+    """Run the job. This changes ansible-runner for the process, which serves no other job."""
+    plays: list[Any] = []
+    spawn = pexpect.spawn
+
+    def spawn_play(*args: Any, **options: Any) -> Any:
+        # ansible-runner drops the signal that killed a play, so keep the process to ask it.
+        play = spawn(*args, **options, preexec_fn=lambda: os.umask(recording.task_umask))
+        play.maxread = 2**16
+        plays.append(play)
+        return play
+
+    pexpect.spawn = spawn_play
+    ansible_runner.runner.OutputEventFilter = BoundedEventFilter
+    runner = ansible_runner.Runner(recording.config, event_handler=recording.forward)
+    with contextlib.suppress(pexpect.TIMEOUT):  # the play is over, but a child holds its terminal
+        runner.run()
+    if not plays:
+        return Exit(127, f"{recording.config.command[0]} cannot be run; install ansible-core")
+    play = plays[0]
+    return Exit(-play.signalstatus if play.signalstatus else play.exitstatus)

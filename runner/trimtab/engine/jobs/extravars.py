@@ -1,0 +1,42 @@
+"""Spells a job's variables so that Ansible reads back exactly the same data."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+_UNSAFE = "__ansible_unsafe"
+_RESERVED_PREFIX = "__ansible_"
+
+
+def dumps(variables: Mapping[str, Any]) -> str:
+    """Give JSON, unless the data has keys that Ansible's JSON reader would take as its own."""
+    text = json.dumps(variables)
+    if f'"{_RESERVED_PREFIX}' in text and _has_reserved_key(variables):
+        return yaml.dump(variables, Dumper=_Dumper, default_style='"', sort_keys=False)
+    return text
+
+
+def _is_marked_text(value: Mapping[str, Any]) -> bool:
+    return len(value) == 1 and isinstance(value.get(_UNSAFE), str)
+
+
+def _has_reserved_key(value: object) -> bool:
+    if isinstance(value, list):
+        return any(map(_has_reserved_key, value))
+    if not isinstance(value, dict) or _is_marked_text(value):
+        return False
+    return any(
+        key.startswith(_RESERVED_PREFIX) or _has_reserved_key(item) for key, item in value.items()
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_marked(self, value: dict[str, Any]) -> yaml.Node:
+        if _is_marked_text(value):
+            return self.represent_scalar("!unsafe", value[_UNSAFE])
+        return self.represent_dict(value)
+
+
+_Dumper.add_representer(dict, _Dumper.represent_marked)

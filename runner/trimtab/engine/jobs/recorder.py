@@ -1,0 +1,76 @@
+"""What both engines need of ansible-runner: its configuration, and its events kept in bounds."""
+
+import os
+import socket
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ansible_runner import RunnerConfig
+from ansible_runner.utils import OutputEventFilter
+
+from trimtab.engine import wire
+from trimtab.engine.interface import Job
+from trimtab.engine.jobs import layout
+from trimtab.errors import TrimtabError
+
+MAX_PRINTED_CHARACTERS = 32 * 2**20
+"""A task that prints more than this ends its job."""
+MAX_FORWARDED_CHARACTERS = 256 * 2**10
+"""The runner gets this much of an event's `stdout`. The artifacts keep all of it."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One job, ready to run."""
+
+    job: Job
+    config: Any
+    """ansible-runner's `RunnerConfig`: the play's command, environment and working directory."""
+    channel: socket.socket
+    task_umask: int
+
+    def forward(self, event: dict[str, Any]) -> bool:
+        """Send an event to the runner. As ansible-runner's handler, ask for it to be kept."""
+        if len(printed := event.get("stdout", "")) > MAX_FORWARDED_CHARACTERS:
+            event = {**event, "stdout": printed[:MAX_FORWARDED_CHARACTERS] + " [cut short]"}
+        line = wire.encode("event", event)
+        if len(line) > wire.MAX_LINE_BYTES:
+            line = wire.encode("event", {**event, "event_data": _small_fields(event["event_data"])})
+        self.channel.sendall(line)
+        return True
+
+
+def configure(job: Job, scratch: Path) -> Any:
+    playbook = layout.prepare(job, scratch, os.environ)
+    config = RunnerConfig(
+        private_data_dir=str(job.directory),
+        ident=job.ident,
+        playbook=str(playbook),
+        verbosity=max(job.verbosity, 0),
+    )
+    config.prepare()
+    beside_python = Path(sys.executable).with_name("ansible-playbook")
+    if beside_python.exists():
+        config.command[0] = str(beside_python)
+    return config
+
+
+class BoundedEventFilter(OutputEventFilter):
+    """ansible-runner's parser holds an event's whole output in memory, several times over."""
+
+    _printed = 0
+
+    def write(self, data: str) -> None:
+        self._printed = len(data) if "\x1b[K" in data else self._printed + len(data)
+        if self._printed > MAX_PRINTED_CHARACTERS:
+            raise TrimtabError(
+                f"A task printed more than {MAX_PRINTED_CHARACTERS // 2**20} MiB; "
+                "send its output to a file, or hide it with no_log"
+            )
+        super().write(data)
+
+
+def _small_fields(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if len(wire.encode(key, value)) < 2**16}

@@ -1,0 +1,110 @@
+"""The fork server: loads what jobs need once, and forks a keeper for each socket it is handed.
+
+It has one thread, so forking is safe, and it never sees a job's variables or credentials.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from trimtab.engine import wire
+from trimtab.engine.interface import Exit
+from trimtab.engine.jobs import cold, keeper, processes, scratch
+
+
+@dataclass(frozen=True)
+class Kept:
+    channel: socket.socket
+    """Held open so that the runner sees its end only once the job's processes are gone."""
+    folder: Path
+
+
+class Server:
+    def __init__(self, control: socket.socket, run: keeper.Run) -> None:
+        self._control = control
+        self._run = run
+        self._exits = processes.ChildExits()
+        self._jobs: dict[int, Kept] = {}
+
+    def serve(self) -> None:
+        processes.adopt_orphans()
+        self._control.sendall(wire.READY)
+        while True:
+            ready, _, _ = select.select([self._control, self._exits], [], [])
+            if self._exits in ready:
+                self._clear_up()
+            if self._control in ready and not self._accept():
+                break
+        # The runner is gone, and each keeper has seen that too. Wait a little for them.
+        while self._jobs and select.select([self._exits], [], [], 3)[0]:
+            self._clear_up()
+        processes.kill_descendants()
+        for kept in self._jobs.values():
+            scratch.remove(kept.folder)
+
+    def _accept(self) -> bool:
+        try:
+            message, descriptors, _, _ = socket.recv_fds(self._control, 1, 1)
+        except ConnectionError:
+            return False
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+            channel = socket.socket(fileno=descriptor)
+            try:
+                self._fork_keeper(channel)
+            except OSError as error:
+                refusal = Exit(keeper.NOT_RUN, f"The run could not be started: {error}")
+                with channel, contextlib.suppress(OSError):
+                    channel.settimeout(5)
+                    with channel.makefile("rb") as lines:
+                        lines.readline()  # closing with the job unread would reset the socket
+                    channel.sendall(wire.encode("exit", asdict(refusal)))
+        return bool(message)
+
+    def _fork_keeper(self, channel: socket.socket) -> None:
+        folder = scratch.create()
+
+        def keep() -> None:
+            self._exits.close()
+            self._control.close()
+            for other in self._jobs.values():
+                other.channel.close()
+            keeper.keep(channel, self._run, folder)
+
+        try:
+            self._jobs[processes.fork(keep)] = Kept(channel, folder)
+        except OSError:
+            scratch.remove(folder)
+            raise
+
+    def _clear_up(self) -> None:
+        codes = self._exits.reap()
+        ended = [self._jobs.pop(pid) for pid in codes if pid in self._jobs]
+        if any(codes.values()):  # a keeper was killed, and its descendants are ours now
+            processes.kill_descendants(spare=self._jobs)
+        for kept in ended:
+            scratch.remove(kept.folder)
+            kept.channel.close()
+
+
+def _take_control_socket() -> socket.socket:
+    control = socket.socket(fileno=os.dup(0))
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    return control
+
+
+def main(engine: str) -> None:
+    control = _take_control_socket()
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the mask is inherited from whoever embeds us
+    Server(control, cold.run).serve()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,62 @@
+"""The lines of JSON that pass between the runner and one job, over the job's own socket.
+
+The runner sends the job. The job answers with `keeper`, any number of `event`, and `exit`.
+The runner cancels a job by closing its end, so a runner that dies cancels all of its jobs.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from trimtab.engine.interface import Job, Playbook, Role
+
+MAX_LINE_BYTES = 8 * 2**20
+"""No line from a job is longer, which bounds what a task can make the runner hold."""
+
+READY = b"ready"
+"""What the fork server says on its control socket once it takes jobs."""
+
+
+def encode(kind: str, body: object) -> bytes:
+    return json.dumps([kind, body]).encode() + b"\n"
+
+
+def decode(line: bytes) -> tuple[str, Any]:
+    """Read a line. One that a killed process left unfinished has the kind `torn`."""
+    try:
+        kind, body = json.loads(line)
+    except ValueError:
+        return "torn", None
+    return kind, body
+
+
+def encode_job(job: Job) -> bytes:
+    return encode(
+        "role" if isinstance(job.content, Role) else "playbook",
+        {
+            "ident": job.ident,
+            "directory": str(job.directory.absolute()),
+            "content": str(job.content.path.absolute()),
+            "variables": dict(job.variables),
+            "environment": dict(job.environment),
+            "verbosity": job.verbosity,
+            "arguments": job.arguments,
+        },
+    )
+
+
+def decode_job(line: bytes) -> Job | None:
+    """Read a job, or give None if the runner left before it had sent all of it."""
+    kind, body = decode(line)
+    if kind == "torn":
+        return None
+    content = Path(body["content"])
+    return Job(
+        ident=body["ident"],
+        directory=Path(body["directory"]),
+        content=Role(content) if kind == "role" else Playbook(content),
+        variables=body["variables"],
+        environment=body["environment"],
+        verbosity=body["verbosity"],
+        arguments=tuple(body["arguments"]),
+    )
