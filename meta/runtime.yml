@@ -1,2 +1,10 @@
 ---
 requires_ansible: ">=2.18.0"
+action_groups:
+  k8s: # the modules that take the connection options
+    - event
+    - operator
+    - resources
+    - rollout
+    - router
+    - status

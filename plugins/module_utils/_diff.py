@@ -3,19 +3,18 @@
 
 The modules and the runner share this one definition of "changed". Fields that the API server and
 controllers maintain are never part of it.
+
+The patch is made here because `jsonpatch.make_patch` takes 1 for true inside lists, emits moves
+between unrelated fields, and gets some moves in lists wrong. These patches hold only add, remove
+and replace, in a stable order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
 from typing import Any
-
-try:
-    import jsonpatch
-except ImportError:
-    HAS_JSONPATCH = False
-else:
-    HAS_JSONPATCH = True
 
 Object = Mapping[str, Any]
 Patch = list[dict[str, Any]]
@@ -48,4 +47,54 @@ def without_bookkeeping(obj: Object | None) -> dict[str, Any]:
 
 def diff(before: Object | None, after: Object | None) -> Patch:
     """Return the patch from `before` to `after`, bookkeeping aside. None is an absent object."""
-    return list(jsonpatch.make_patch(without_bookkeeping(before), without_bookkeeping(after)))
+    return list(_operations(without_bookkeeping(before), without_bookkeeping(after), ""))
+
+
+def mask_secrets(
+    before: Object | None, after: Object | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Hide the values of a Secret, leaving visible which of them differ between the two."""
+    old, new = dict(before or {}), dict(after or {})
+    if "Secret" not in (old.get("kind"), new.get("kind")):
+        return old, new
+    for field in ("data", "stringData"):
+        had, has = (side.get(field) or {} for side in (old, new))
+        changed = {key for key in had if key in has and had[key] != has[key]}
+        for side, values, mask in ((old, had, "*** (before)"), (new, has, "*** (after)")):
+            if values:
+                side[field] = {key: mask if key in changed else "***" for key in values}
+    return old, new
+
+
+def _operations(old: Any, new: Any, path: str) -> Iterator[dict[str, Any]]:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in sorted({*old, *new}, key=str):
+            child = f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}"
+            if key not in new:
+                yield {"op": "remove", "path": child}
+            elif key not in old:
+                yield {"op": "add", "path": child, "value": new[key]}
+            else:
+                yield from _operations(old[key], new[key], child)
+    elif isinstance(old, list) and isinstance(new, list):
+        yield from _list_operations(old, new, path)
+    elif old != new or isinstance(old, bool) != isinstance(new, bool):
+        yield {"op": "replace", "path": path, "value": new}
+
+
+def _list_operations(old: list[Any], new: list[Any], path: str) -> Iterator[dict[str, Any]]:
+    had, has = ([json.dumps(i, sort_keys=True, default=str) for i in side] for side in (old, new))
+    if had == has:
+        return
+    for tag, old_start, old_end, start, end in SequenceMatcher(None, had, has).get_opcodes():
+        if tag == "equal":
+            continue
+        # Earlier operations have made the list equal to `new` up to `start`.
+        paired = min(old_end - old_start, end - start)
+        for offset in range(paired):
+            index = start + offset
+            yield from _operations(old[old_start + offset], new[index], f"{path}/{index}")
+        for index in reversed(range(start + paired, start + old_end - old_start)):
+            yield {"op": "remove", "path": f"{path}/{index}"}
+        for index in range(start + paired, end):
+            yield {"op": "add", "path": f"{path}/{index}", "value": new[index]}

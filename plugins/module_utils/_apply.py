@@ -1,0 +1,144 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Apply and delete sets of objects: rehearse everything, then write phase by phase.
+
+An object that the rehearsal finds unchanged gets no write. Check mode stops after the rehearsal.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from ._changes import Change, describe
+from ._client import Client, in_parallel
+from ._errors import ApiError, Error, UnknownKindError, refuse
+from ._objects import CRD, Manifest, Object, Ref, dig
+from ._phases import Phase, in_phases, phase_of
+from ._plan import FieldManager, Step, explain, locate, rehearse, webhook_is_down
+from ._wait import Deadline, wait_until_gone, wait_until_ready
+
+FIELD_MANAGER = "trimtab"
+
+T = TypeVar("T")
+
+
+class Applier:
+    """Writes to one cluster, and appends what it did to `changes` (a task's, usually).
+
+    `timeout` covers all its waiting together: for CRDs, for webhooks and for deletions.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        changes: list[Change],
+        *,
+        check_mode: bool = False,
+        field_manager: str = FIELD_MANAGER,
+        force_conflicts: bool = False,
+        timeout: float = 300,
+    ) -> None:
+        self.client = client
+        self.changes = changes
+        self.check_mode = check_mode
+        self.manager = FieldManager(client, field_manager, force_conflicts)
+        self.deadline = Deadline(timeout)
+
+    def apply(self, objects: Iterable[Object | Manifest], namespace: str = "") -> list[Change]:
+        """Make the cluster hold these objects. `namespace` is for those that name none."""
+        return self.write(self.plan(objects, namespace))
+
+    def plan(self, objects: Iterable[Object | Manifest], namespace: str = "") -> list[Step]:
+        """Rehearse without writing, and raise InputError for whatever the server would refuse."""
+        manifests = [obj if isinstance(obj, Manifest) else Manifest(obj) for obj in objects]
+        return rehearse(self.manager, locate(self.client, manifests, namespace))
+
+    def write(self, steps: Sequence[Step]) -> list[Change]:
+        """Carry out planned steps, and return a change for each, in the order of the phases."""
+        start = len(self.changes)
+        workloads = [step.ref for step in steps if phase_of(step.ref) is Phase.WORKLOADS]
+        for phase in in_phases(steps, lambda step: step.ref):
+            if self.check_mode:
+                self.changes += [step.change for step in phase]
+                continue
+            written = phase_of(phase[0].ref) > Phase.WORKLOADS
+            self._write_phase(phase, backends=workloads if written else [])
+            if phase[0].ref.group_kind == CRD:
+                self.wait([step.ref for step in phase])
+        return self.changes[start:]
+
+    def wait(self, refs: Sequence[Ref]) -> None:
+        """Wait for objects to be ready, within what is left of the timeout."""
+        if not self.check_mode:
+            wait_until_ready(self.client, refs, timeout=self.deadline)
+
+    def delete(self, refs: Iterable[Ref], *, wait: bool = False) -> list[Change]:
+        """Delete those of the objects that exist, last phase first.
+
+        With `wait`, each phase is gone before the next starts, so that a controller outlives the
+        objects whose finalizers it has to clear.
+        """
+        refs = list(refs)
+        kinds = {(ref.api_version, ref.kind) for ref in refs}
+        served = {kind for kind in kinds if self.client.serves(*kind)}
+        live = self.client.get_many(r for r in refs if (r.api_version, r.kind) in served)
+        start = len(self.changes)
+        for phase in reversed(in_phases(filter(None, live.values()), Ref.of)):
+            self._record(self._delete_one, phase)
+            if wait and not self.check_mode:
+                wait_until_gone(self.client, phase, timeout=self.deadline)
+        return self.changes[start:]
+
+    def _write_phase(self, steps: Sequence[Step], backends: Sequence[Ref]) -> None:
+        pause = 0.1
+        while True:
+            blocked: list[tuple[Step, Error]] = []
+            self._record(lambda step: self._write_one(step, blocked), steps)  # noqa: B023
+            if not blocked:
+                return
+            # If the webhook's own pods are doomed, this says why instead of waiting in vain.
+            self.wait(backends)
+            if self.deadline.passed():
+                raise Error(f"{blocked[0][0].manifest}: {blocked[0][1]}")
+            steps = [each[0] for each in blocked]
+            time.sleep(pause)
+            pause = min(2 * pause, 2)
+
+    def _write_one(self, step: Step, blocked: list[tuple[Step, Error]]) -> Change | str | None:
+        change = step.change
+        try:
+            if not step.rehearsed:
+                change = self.manager.apply(step.manifest, self.client.get(step.ref), dry_run=True)
+            if change.action == "unchanged":
+                return change
+            return self.manager.apply(step.manifest, change.previous, dry_run=False)
+        except UnknownKindError as error:  # Discovery lags behind a CRD's Established condition.
+            blocked.append((step, error))
+        except ApiError as error:
+            if not webhook_is_down(error):
+                return explain(step.manifest, error)
+            blocked.append((step, error))
+        return None
+
+    def _delete_one(self, obj: Object) -> Change | str:
+        ref = Ref.of(obj)
+        if dig(obj, "metadata", "deletionTimestamp"):
+            return Change(ref, "unchanged", previous=obj, current=obj)
+        try:
+            self.client.delete(ref, uid=obj["metadata"]["uid"], dry_run=self.check_mode)
+        except ApiError as error:
+            return f"Cannot delete {ref}: {error}"
+        return describe(obj, None, None, self.manager.name)
+
+    def _record(self, write: Callable[[T], Change | str | None], items: Sequence[T]) -> None:
+        """Run writes side by side. Those that succeed are recorded even if others fail."""
+        done: dict[int, Change | str | None] = {}
+        try:
+            in_parallel(
+                lambda index: done.setdefault(index, write(items[index])), range(len(items))
+            )
+        finally:
+            outcomes = [done[index] for index in sorted(done)]
+            self.changes += [outcome for outcome in outcomes if isinstance(outcome, Change)]
+        refuse([outcome for outcome in outcomes if isinstance(outcome, str)])

@@ -1,0 +1,179 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a module did to each object, in the words of the manifest's author.
+
+The server's answer decides whether an object changed. What is shown of it leaves out the server's
+defaults, other managers' untouched fields and the values of Secrets.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ._diff import Patch, diff, mask_secrets, without_bookkeeping
+from ._objects import Object, Ref, dig
+
+with suppress(ImportError):  # It comes with `kubernetes`, whose absence connect() reports.
+    import yaml
+
+Action = Literal["created", "updated", "unchanged", "deleted"]
+
+_ABSENT: Any = object()
+
+
+@dataclass(frozen=True)
+class Change:
+    """`before` and `after` are safe to show. `previous` and `current` are the whole objects."""
+
+    ref: Ref
+    action: Action
+    patch: Patch = field(default_factory=list)
+    before: Object = field(default_factory=dict)
+    after: Object = field(default_factory=dict)
+    previous: Object | None = field(default=None, repr=False)
+    current: Object | None = field(default=None, repr=False)
+
+
+def describe(
+    previous: Object | None, current: Object | None, wanted: Object | None, manager: str
+) -> Change:
+    """Describe how applying `wanted` as `manager` turns `previous` into `current`."""
+    ref = Ref.of(wanted or previous or {})
+    if previous and current and not diff(previous, current):
+        return Change(ref, "unchanged", previous=previous, current=current)
+    old, new = without_bookkeeping(previous), without_bookkeeping(current)
+    owned = _fields_of(previous, manager)
+    after: Object = {}
+    if not current:
+        before = _removed(old, owned)
+        before |= {"apiVersion": ref.api_version, "kind": ref.kind}
+        identity = {k: v for k, v in old["metadata"].items() if k in ("name", "namespace")}
+        before["metadata"] = identity | before.get("metadata", {})
+    else:
+        before, after = _authored(old, new, wanted, owned)
+        if not diff(before, after):  # Only admission changed the object, so show what it did.
+            before, after = old, new
+    before, after = mask_secrets(before, after)
+    action: Action = "deleted" if not current else "updated" if previous else "created"
+    return Change(ref, action, diff(before, after), before, after, previous, current)
+
+
+def report(changes: Sequence[Change], *, with_diff: bool) -> dict[str, Any]:
+    """Return `changed`, `objects` and, if asked, `diff` for a module's result."""
+    made = [change for change in changes if change.action != "unchanged"]
+    result: dict[str, Any] = {"changed": bool(made)}
+    if changes:
+        result["objects"] = [
+            {**change.ref.as_result(), "action": change.action, "patch": change.patch}
+            for change in changes
+        ]
+    if with_diff and made:
+        result["diff"] = [
+            {
+                "before_header": str(change.ref),
+                "after_header": str(change.ref),
+                "before": _as_yaml(change.before),
+                "after": _as_yaml(change.after),
+            }
+            for change in made
+        ]
+    return result
+
+
+def _as_yaml(obj: Object) -> str:
+    if not obj:
+        return ""
+
+    class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+    def text(dumper: Any, value: str) -> Any:
+        # As a block, an embedded file is compared line by line.
+        style = "|" if "\n" in value else None
+        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style=style)
+
+    Dumper.add_representer(str, text)
+    return yaml.dump(obj, Dumper=Dumper, allow_unicode=True, width=1000)
+
+
+def _fields_of(obj: Object | None, manager: str) -> Mapping[str, Any]:
+    for entry in dig(obj, "metadata", "managedFields", default=()):
+        if (entry.get("manager"), entry.get("operation")) == (manager, "Apply"):
+            return entry.get("fieldsV1") or {}
+    return {}
+
+
+def _authored(old: Any, new: Any, wanted: Any, owned: Mapping[str, Any]) -> tuple[Any, Any]:
+    """Drop from both sides what the manifest does not mention, unless it goes or changes."""
+    if isinstance(new, dict) and isinstance(wanted, dict):
+        had = old if isinstance(old, dict) else {}
+        before, after = {}, {}
+        for key, value in new.items():
+            if key in wanted or had.get(key, value) != value:
+                was, after[key] = _authored(
+                    had.get(key, _ABSENT), value, wanted.get(key, {}), owned.get(f"f:{key}", {})
+                )
+                if key in had:
+                    before[key] = was
+        for key in had.keys() - new.keys():
+            before[key] = _removed(had[key], owned.get(f"f:{key}", {}))
+        return (before if isinstance(old, dict) else old), after
+    if isinstance(new, list) and isinstance(wanted, list):
+        return _authored_items(old, new, wanted, owned)
+    return old, new
+
+
+def _authored_items(
+    old: Any, new: list[Any], wanted: list[Any], owned: Mapping[str, Any]
+) -> tuple[Any, list[Any]]:
+    # Every item stays in its place, so that a patch's indexes hold for the live object.
+    had = old if isinstance(old, list) else []
+    before = [_removed(item, _item_fields(item, owned)) for item in had]
+    after = []
+    for index, item in enumerate(new):
+        old_index, wanted_index = _counterpart(index, new, had), _counterpart(index, new, wanted)
+        was, now = _authored(
+            _ABSENT if old_index is None else had[old_index],
+            item,
+            _ABSENT if wanted_index is None else wanted[wanted_index],
+            _item_fields(item, owned),
+        )
+        after.append(now)
+        if old_index is not None:
+            before[old_index] = was
+    return (before if isinstance(old, list) else old), after
+
+
+def _counterpart(index: int, items: list[Any], others: list[Any]) -> int | None:
+    """Find the item of `others` that stands for `items[index]`."""
+    item = items[index]
+    if not isinstance(item, dict):
+        return None
+    for key in ("name", "mountPath", "containerPort", "port"):
+        if key in item and sum(dig(each, key) == item[key] for each in items) == 1:
+            matches = [i for i, other in enumerate(others) if dig(other, key) == item[key]]
+            if len(matches) <= 1:
+                return matches[0] if matches else None
+    if len(items) == len(others):
+        return index
+    return others.index(item) if item in others else None
+
+
+def _item_fields(item: Any, owned: Mapping[str, Any]) -> Mapping[str, Any]:
+    for key, fields in owned.items():
+        if key.startswith("k:") and all(dig(item, k) == v for k, v in json.loads(key[2:]).items()):
+            return fields  # type: ignore[no-any-return]
+    return {}
+
+
+def _removed(value: Any, owned: Mapping[str, Any]) -> Any:
+    """Return the part of a value that our earlier manifest set; all of it if that is unknown."""
+    if isinstance(value, dict) and any(key.startswith("f:") for key in owned):
+        return {k: _removed(v, owned[f"f:{k}"]) for k, v in value.items() if f"f:{k}" in owned}
+    if isinstance(value, list):
+        return [_removed(item, _item_fields(item, owned)) for item in value]
+    return value

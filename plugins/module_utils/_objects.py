@@ -1,0 +1,86 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Plain values for naming Kubernetes objects and looking into them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Object = dict[str, Any]
+
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+NAMESPACE = ("", "Namespace")
+SECRET = ("", "Secret")
+
+
+@dataclass(frozen=True, order=True)
+class Ref:
+    """The address of an object. `namespace` is empty when the object is cluster-scoped."""
+
+    api_version: str
+    kind: str
+    name: str
+    namespace: str = ""
+
+    @classmethod
+    def of(cls, obj: Mapping[str, Any]) -> Ref:
+        metadata = obj["metadata"]
+        return cls(
+            obj["apiVersion"], obj["kind"], metadata["name"], metadata.get("namespace") or ""
+        )
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        return self.api_version.rpartition("/")[0], self.kind
+
+    @property
+    def identity(self) -> tuple[str, str, str, str]:
+        """What stays the same whichever API version an object is read through."""
+        return *self.group_kind, self.namespace, self.name
+
+    def as_result(self) -> dict[str, Any]:
+        return {
+            "api_version": self.api_version,
+            "kind": self.kind,
+            "name": self.name,
+            "namespace": self.namespace,
+        }
+
+    def __str__(self) -> str:
+        place = f"{self.namespace}/" if self.namespace else ""
+        return f"{self.kind} {place}{self.name}"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """An object as its author wants it, and where it was written, for error messages."""
+
+    content: Object
+    origin: str = ""
+    file: str = ""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.content)
+
+    def __str__(self) -> str:
+        return f"{self.origin} ({self.ref})" if self.origin else str(self.ref)
+
+
+def dig(obj: Any, *path: str, default: Any = None) -> Any:
+    """Return the value at a path of mapping keys, or `default` if it is missing or null."""
+    for key in path:
+        if not isinstance(obj, Mapping):
+            return default
+        obj = obj.get(key)
+    return default if obj is None else obj
+
+
+def condition(obj: Mapping[str, Any], type_: str) -> Mapping[str, Any]:
+    """Return the status condition of a type, or an empty mapping."""
+    conditions = dig(obj, "status", "conditions")
+    for item in conditions if isinstance(conditions, list) else ():
+        if isinstance(item, Mapping) and item.get("type") == type_:
+            return item
+    return {}
