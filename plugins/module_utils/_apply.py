@@ -16,7 +16,7 @@ from ._errors import ApiError, Error, UnknownKindError, refuse
 from ._objects import CRD, Manifest, Object, Ref, dig
 from ._phases import Phase, in_phases, phase_of
 from ._plan import FieldManager, Step, explain, locate, rehearse, webhook_is_down
-from ._wait import Deadline, wait_until_gone, wait_until_ready
+from ._wait import GRACE_SECONDS, Deadline, wait_until_gone, wait_until_ready
 
 FIELD_MANAGER = "trimtab"
 
@@ -38,12 +38,14 @@ class Applier:
         field_manager: str = FIELD_MANAGER,
         force_conflicts: bool = False,
         timeout: float = 300,
+        grace: float = GRACE_SECONDS,
     ) -> None:
         self.client = client
         self.changes = changes
         self.check_mode = check_mode
         self.manager = FieldManager(client, field_manager, force_conflicts)
         self.deadline = Deadline(timeout)
+        self.grace = grace
 
     def apply(self, objects: Iterable[Object | Manifest], namespace: str = "") -> list[Change]:
         """Make the cluster hold these objects. `namespace` is for those that name none."""
@@ -71,7 +73,7 @@ class Applier:
     def wait(self, refs: Sequence[Ref]) -> None:
         """Wait for objects to be ready, within what is left of the timeout."""
         if not self.check_mode:
-            wait_until_ready(self.client, refs, timeout=self.deadline)
+            wait_until_ready(self.client, refs, timeout=self.deadline, grace=self.grace)
 
     def delete(self, refs: Iterable[Ref], *, wait: bool = False) -> list[Change]:
         """Delete those of the objects that exist, last phase first.
@@ -79,12 +81,8 @@ class Applier:
         With `wait`, each phase is gone before the next starts, so that a controller outlives the
         objects whose finalizers it has to clear.
         """
-        refs = list(refs)
-        kinds = {(ref.api_version, ref.kind) for ref in refs}
-        served = {kind for kind in kinds if self.client.serves(*kind)}
-        live = self.client.get_many(r for r in refs if (r.api_version, r.kind) in served)
         start = len(self.changes)
-        for phase in reversed(in_phases(filter(None, live.values()), Ref.of)):
+        for phase in reversed(in_phases(self.client.get_existing(refs), Ref.of)):
             self._record(self._delete_one, phase)
             if wait and not self.check_mode:
                 wait_until_gone(self.client, phase, timeout=self.deadline)

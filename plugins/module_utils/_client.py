@@ -71,7 +71,7 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 
 class Client:
-    """One cluster. `warnings` collects what its API server warned of."""
+    """One cluster. `warnings` collects, once each, what the user should hear about it."""
 
     def __init__(self, host: str, pool: Any, headers: Callable[[], Any]) -> None:
         self.host = host
@@ -168,6 +168,13 @@ class Client:
         rest = [ref for group in groups.values() for ref in group if ref not in found]
         found.update(zip(rest, in_parallel(self.get, rest), strict=True))
         return found
+
+    def get_existing(self, refs: Iterable[Ref]) -> Sequence[Object]:
+        """Return those of the objects that exist. One whose kind is not served does not."""
+        refs = [*refs]
+        served = {kind for kind in {(r.api_version, r.kind) for r in refs} if self.serves(*kind)}
+        found = self.get_many(ref for ref in refs if (ref.api_version, ref.kind) in served)
+        return [obj for obj in found.values() if obj]
 
     def list(
         self,
@@ -310,7 +317,8 @@ class Client:
                 f"Cannot reach the API server at {self.host}: {cause}"
             ) from error
         for warning in response.headers.getlist("Warning"):
-            self.warnings[warning.removeprefix("299 - ").strip('"').replace('\\"', '"')] = None
+            text = warning.partition('"')[2].rpartition('"')[0].replace('\\"', '"')
+            self.warnings[f"The API server warns: {text or warning}"] = None
         return response
 
     def _status_of(self, response: Any) -> Object:

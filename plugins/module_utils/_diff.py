@@ -47,7 +47,7 @@ def without_bookkeeping(obj: Object | None) -> dict[str, Any]:
 
 def diff(before: Object | None, after: Object | None) -> Patch:
     """Return the patch from `before` to `after`, bookkeeping aside. None is an absent object."""
-    return list(_operations(without_bookkeeping(before), without_bookkeeping(after), ""))
+    return list(operations(without_bookkeeping(before), without_bookkeeping(after)))
 
 
 def mask_secrets(
@@ -66,7 +66,8 @@ def mask_secrets(
     return old, new
 
 
-def _operations(old: Any, new: Any, path: str) -> Iterator[dict[str, Any]]:
+def operations(old: Any, new: Any, path: str = "") -> Iterator[dict[str, Any]]:
+    """Yield the patch between any two JSON values, which lie at `path` in their document."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in sorted({*old, *new}, key=str):
             child = f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}"
@@ -75,7 +76,7 @@ def _operations(old: Any, new: Any, path: str) -> Iterator[dict[str, Any]]:
             elif key not in old:
                 yield {"op": "add", "path": child, "value": new[key]}
             else:
-                yield from _operations(old[key], new[key], child)
+                yield from operations(old[key], new[key], child)
     elif isinstance(old, list) and isinstance(new, list):
         yield from _list_operations(old, new, path)
     elif old != new or isinstance(old, bool) != isinstance(new, bool):
@@ -93,7 +94,7 @@ def _list_operations(old: list[Any], new: list[Any], path: str) -> Iterator[dict
         paired = min(old_end - old_start, end - start)
         for offset in range(paired):
             index = start + offset
-            yield from _operations(old[old_start + offset], new[index], f"{path}/{index}")
+            yield from operations(old[old_start + offset], new[index], f"{path}/{index}")
         for index in reversed(range(start + paired, start + old_end - old_start)):
             yield {"op": "remove", "path": f"{path}/{index}"}
         for index in range(start + paired, end):

@@ -61,8 +61,10 @@ class Task:
         if "client" in vars(self):
             self.client.close()
             for warning in list(self.client.warnings):
-                self.warn(f"The API server warns: {warning}")
-        return report(self.changes, with_diff=self.module._diff)
+                self.warn(warning)
+        # The summary callback must not count a forecast as a change that was made.
+        forecast = {"check_mode": True} if self.check_mode else {}
+        return report(self.changes, with_diff=self.module._diff) | forecast
 
 
 def run_module(

@@ -14,6 +14,7 @@ from ._client import APPLY_PATCH, Client, in_parallel
 from ._errors import ApiError, UnknownKindError, refuse
 from ._objects import CRD, NAMESPACE, SECRET, Manifest, Object, Ref, dig
 from ._phases import Phase, phase_of
+from ._schema import schema_problems
 
 # An exported object carries these, and the server would take them for preconditions.
 _SERVER_METADATA = (
@@ -132,6 +133,13 @@ def rehearse(manager: FieldManager, manifests: Sequence[Manifest]) -> list[Step]
         else:
             problems.append(explain(manifest, outcome))
             conflicts += conflicts_in(ref, outcome)
+    if not problems:  # So the server has accepted the schemas.
+        problems = [
+            f"{manifest}: {problem}"
+            for manifest in manifests
+            if (crd := redefined.get((manifest.ref.api_version, manifest.ref.kind)))
+            for problem in schema_problems(manifest.content, crd)
+        ]
     refuse(problems, **({"conflicts": conflicts} if conflicts else {}))
     return steps
 

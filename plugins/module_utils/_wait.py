@@ -1,16 +1,29 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Wait for objects to become ready, or to go."""
+"""Wait for objects to become ready, or to go, and stop as soon as waiting is pointless."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from ._client import Client
-from ._errors import RolloutError
-from ._objects import CRD, Object, Ref, condition
+from ._diagnosis import Finding, from_readiness, render, warnings
+from ._errors import Error, RolloutError
+from ._evidence import awaits_first_pod, events_of, examine, has_endpoints
+from ._mirror import Mirror
+from ._objects import Object, Ref, condition, dig
+from ._phases import Phase, phase_of
+from ._readiness import NO_STATUS, READY, Patience, Readiness, readiness
 
 GRACE_SECONDS = 30
+
+_TICK_SECONDS = 0.5
+_EXAMINATION_SECONDS = 2
+# Without a readiness probe, a container that is about to crash counts as ready while it runs.
+_STEADY_SECONDS = 3
+_STEADY_SECONDS_AFTER_CRASH = 10
+_MOST_SHOWN = 10
 
 
 class Deadline:
@@ -27,32 +40,192 @@ class Deadline:
         return not self.left()
 
 
+@dataclass
+class Progress:
+    """What has been seen of one object that was not ready at first. Times are monotonic."""
+
+    state: Readiness
+    since: float
+    findings: list[Finding] = field(default_factory=list)
+    first_seen: dict[tuple[str | None, ...], float] = field(default_factory=dict)
+
+    def observe(self, state: Readiness, now: float) -> None:
+        if (state.ready, state.reason) != (self.state.ready, self.state.reason):
+            self.since = now
+        self.state = state
+
+    def note(self, findings: list[Finding], now: float) -> None:
+        self.findings = findings
+        self.first_seen = {each.key: self.first_seen.get(each.key, now) for each in findings}
+
+    def is_steady(self, obj: Object | None, now: float) -> bool:
+        pod = dig(obj, "spec", "template", "spec") or dig(obj, "spec")
+        containers = dig(pod, "containers", default=())
+        has_ended = dig(obj, "kind") == "Job" or dig(obj, "status", "phase") == "Succeeded"
+        if has_ended or all(dig(container, "readinessProbe") for container in containers):
+            return self.state.ready
+        crashed = any(finding.exit_code is not None for finding in self.findings)
+        needed = _STEADY_SECONDS_AFTER_CRASH if crashed else _STEADY_SECONDS
+        return self.state.ready and now - self.since >= needed
+
+    def doom(self, now: float, grace: float) -> Finding | None:
+        """Return the finding that has outlasted its patience, if there is one."""
+        if self.state.ready:
+            return None
+        for finding in self.findings:
+            if finding.patience.is_spent(now - self.first_seen[finding.key], grace):
+                return finding
+        return self.best_guess() if self.state.patience.is_spent(now - self.since, grace) else None
+
+    def best_guess(self) -> Finding:
+        if not self.findings:
+            return from_readiness(self.state)
+        finding = min(self.findings, key=lambda f: (f.patience.value, f.cause == "not_ready"))
+        return replace(finding, message=f"{self.state.message}; {finding.message}")
+
+
 def wait_until_ready(
-    client: Client, refs: Sequence[Ref], *, timeout: float | Deadline, grace: float = GRACE_SECONDS
+    client: Client,
+    refs: Sequence[Ref],
+    *,
+    timeout: float | Deadline,
+    grace: float = GRACE_SECONDS,
+    strict: bool = False,
+    also: Callable[[Object], Readiness] | None = None,
 ) -> list[Object]:
     """Return the objects once all are ready. Raise RolloutError if one is doomed or time is up.
 
     The error's `details["diagnoses"]` is a list of mappings: api_version, kind, name, namespace,
     cause, reason, message, pod, container, exit_code, port, log, events and remedy. `grace` is how
-    long trouble that may pass is tolerated.
+    long trouble that may pass is tolerated. `also` is a further test for objects that are ready.
+
+    A set of manifests may rightly hold a Service without pods, or a custom resource that never gets
+    a status. Objects that the user named one by one are waited for with `strict`, where they fail.
     """
     deadline = timeout if isinstance(timeout, Deadline) else Deadline(timeout)
-    while any(
-        r.group_kind != CRD or condition(client.get(r) or {}, "Established").get("status") != "True"
-        for r in refs
-    ):
-        if deadline.passed() or any(r.group_kind != CRD for r in refs):
-            raise RolloutError("Only CRDs can be waited for so far", diagnoses=[])
-        time.sleep(0.1)
-    return [client.get(ref) or {} for ref in refs]
+    judge = _Judge(client, strict, also)
+    objects = client.get_many(refs)
+    states = {ref: judge(ref, obj) for ref, obj in objects.items()}
+    now = time.monotonic()
+    pending = {ref: Progress(state, now) for ref, state in states.items() if not state.ready}
+    with Mirror(client, {ref: objects[ref] for ref in pending}) as mirror:
+        _follow(client, mirror, pending, judge, deadline, grace)
+    for ref in (ref for ref, progress in pending.items() if progress.state == _GIVEN_UP):
+        client.warnings[f"{ref} may not be ready: {NO_STATUS.message}"] = None
+    return [mirror.last_seen.get(ref) or objects[ref] or {} for ref in refs]
 
 
 def wait_until_gone(
     client: Client, objects: Sequence[Object], *, timeout: float | Deadline
 ) -> None:
-    """Return once the objects no longer exist. Raise Error, naming finalizers, if time is up."""
+    """Return once the objects no longer exist. Raise RolloutError if time is up."""
     deadline = timeout if isinstance(timeout, Deadline) else Deadline(timeout)
-    while any(client.get(Ref.of(obj)) for obj in objects):
-        if deadline.passed():
-            raise RolloutError("Objects are still there", diagnoses=[])
-        time.sleep(0.2)
+    uids = {Ref.of(obj): obj["metadata"]["uid"] for obj in objects}
+    with Mirror(client, {ref: obj for ref, obj in client.get_many(uids).items() if obj}) as mirror:
+        while left := {
+            ref: obj
+            for ref, obj in mirror.objects.items()
+            if obj and obj["metadata"]["uid"] == uids[ref]
+        }:
+            if deadline.passed():
+                diagnoses = [_held_back(obj).as_result(ref) for ref, obj in left.items()]
+                raise _failure(f"Deletion did not finish within {deadline.seconds:g} s.", diagnoses)
+            mirror.wait_for_change(min(_TICK_SECONDS, deadline.left()))
+
+
+_GIVEN_UP = Readiness(True, reason=NO_STATUS.reason)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """The readiness rules, with the facts that lie outside the object."""
+
+    client: Client
+    strict: bool
+    also: Callable[[Object], Readiness] | None
+
+    def __call__(self, ref: Ref, obj: Object | None) -> Readiness:
+        resource = self.client.resource(ref.api_version, ref.kind)
+        is_custom = phase_of(ref) is Phase.CUSTOM_RESOURCES
+        state = readiness(obj, expects_status=is_custom and "status" in resource.subresources)
+        if obj is None:
+            return state
+        if state.reason == "Unbound" and awaits_first_pod(self.client, obj):
+            return READY
+        selects_pods = ref.group_kind == ("", "Service") and dig(obj, "spec", "selector")
+        if state.ready and self.strict and selects_pods and not has_endpoints(self.client, obj):
+            return Readiness(False, "no ready pod is behind it", "NoEndpoints")
+        return self.also(obj) if state.ready and self.also else state
+
+
+def _follow(
+    client: Client,
+    mirror: Mirror,
+    pending: dict[Ref, Progress],
+    judge: _Judge,
+    deadline: Deadline,
+    grace: float,
+) -> None:
+    next_examination = time.monotonic() + _TICK_SECONDS
+    while True:
+        now, out_of_time, objects = time.monotonic(), deadline.passed(), dict(mirror.objects)
+        for ref, progress in pending.items():
+            obj = objects[ref]
+            if (
+                not obj
+                and condition(mirror.last_seen.get(ref, {}), "Complete").get("status") == "True"
+            ):
+                state = READY  # A Job may be deleted the moment that it completes.
+            else:
+                state = judge(ref, obj)
+            if state == NO_STATUS and not judge.strict:
+                has_waited = progress.state == _GIVEN_UP or now - progress.since >= grace
+                state = _GIVEN_UP if has_waited else state
+            progress.observe(state, now)
+        unready = {ref: each for ref, each in pending.items() if not each.state.ready}
+        if not unready and (
+            out_of_time or all(p.is_steady(objects[ref], now) for ref, p in pending.items())
+        ):
+            return
+        if (
+            out_of_time
+            or now >= next_examination
+            or any(p.doom(now, grace) for p in unready.values())
+        ):
+            for ref, progress in unready.items():
+                obj = objects[ref]
+                progress.note(examine(client, obj) if obj else [], now)
+            # With many workloads, rest for longer than the examination took.
+            next_examination = now + max(_EXAMINATION_SECONDS, 3 * (time.monotonic() - now))
+        findings = {ref: doom for ref, p in unready.items() if (doom := p.doom(now, grace))}
+        if findings or out_of_time:
+            title = "" if findings else f"Timed out after {deadline.seconds:g} s."
+            if mirror.error and not findings:
+                title += f" The state shown may be old: {mirror.error}"
+            findings = findings or {ref: each.best_guess() for ref, each in unready.items()}
+            raise _failure(title, [_told(client, r, objects[r], f) for r, f in findings.items()])
+        mirror.wait_for_change(min(_TICK_SECONDS, deadline.left()))
+
+
+def _told(client: Client, ref: Ref, obj: Object | None, finding: Finding) -> Object:
+    if obj and not finding.events:
+        finding = replace(finding, events=warnings(events_of(client, obj)))
+    return finding.as_result(ref)
+
+
+def _held_back(obj: Object) -> Finding:
+    finalizers = ", ".join(dig(obj, "metadata", "finalizers", default=()))
+    content = condition(obj, "NamespaceFinalizersRemaining")
+    message = f"its deletion waits for the finalizers {finalizers}"
+    if not finalizers:
+        held = content.get("status") == "True"
+        message = content["message"] if held else "its deletion is under way"
+    remedy = "Check the controller that should clear it, then run this again or raise the timeout."
+    return Finding("not_deleted", "Terminating", message, remedy, Patience.NONE)
+
+
+def _failure(title: str, diagnoses: list[Object]) -> Error:
+    parts = [title, *map(render, diagnoses[:_MOST_SHOWN])]
+    if len(diagnoses) > _MOST_SHOWN:
+        parts.append(f"And {len(diagnoses) - _MOST_SHOWN} more objects.")
+    return RolloutError("\n".join(filter(None, parts)), diagnoses=diagnoses)

@@ -1,0 +1,169 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Bring a set of manifests into a cluster, or take it out: what `resources` and `operator` share.
+
+Kinds whose deletion destroys other data are never deleted merely because a manifest went missing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from ._apply import FIELD_MANAGER, Applier
+from ._applyset import ApplySet, as_member, set_of
+from ._errors import refuse
+from ._module import Task
+from ._objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
+from ._plan import Step, locate
+from ._readiness import Readiness
+from ._wait import GRACE_SECONDS, wait_until_ready
+
+_PROTECTED = (CRD, NAMESPACE, ("", "PersistentVolumeClaim"))
+
+
+def waiting_options() -> dict[str, Any]:
+    """Return the argument spec of the doc fragment `trimtab.k8s.waiting`."""
+    return {
+        "timeout": {"type": "int", "default": 300},
+        "grace": {"type": "int", "default": GRACE_SECONDS},
+    }
+
+
+def applying_options() -> dict[str, Any]:
+    """Return the argument spec of the doc fragment `trimtab.k8s.applying`."""
+    return {
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "field_manager": {"type": "str", "default": FIELD_MANAGER},
+        "force_conflicts": {"type": "bool", "default": False},
+        "allow_deleting": {
+            "type": "list",
+            "elements": "str",
+            "choices": [kind[1] for kind in _PROTECTED],
+            "default": [],
+        },
+    }
+
+
+def defines(crd: Object, ref: Ref) -> bool:
+    return ref.group_kind == (dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind"))
+
+
+def contains(obj: Object, ref: Ref) -> bool:
+    """Say whether deleting a Namespace or a CRD would take the object at `ref` with it."""
+    outer = Ref.of(obj)
+    if outer.group_kind == NAMESPACE:
+        return ref.namespace == outer.name
+    return outer.group_kind == CRD and defines(obj, ref)
+
+
+class Installation:
+    """One task's work on one set. Without `apply_set`, nothing is remembered or pruned."""
+
+    def __init__(self, task: Task, namespace: str, apply_set: ApplySet | None) -> None:
+        self.task = task
+        self.namespace = namespace
+        self.apply_set = apply_set
+        self.members = apply_set.members() if apply_set else []
+        self.kept: list[Ref] = []
+        self.applier = Applier(
+            task.client,
+            task.changes,
+            check_mode=task.check_mode,
+            field_manager=task.params["field_manager"],
+            force_conflicts=task.params["force_conflicts"],
+            timeout=task.params["timeout"],
+            grace=task.params["grace"],
+        )
+
+    def plan(self, manifests: Sequence[Manifest]) -> list[Step]:
+        """Rehearse the manifests, as members of the set if there is one."""
+        if not self.apply_set:
+            return self.applier.plan(manifests, self.namespace)
+        own, client = self.apply_set, self.task.client
+        # Several sets may name one namespace. It stays with the first.
+        namespaces = client.get_many(m.ref for m in manifests if m.ref.group_kind == NAMESPACE)
+        members = [as_member(m, set_of(namespaces.get(m.ref)) or own.id) for m in manifests]
+        steps = self.applier.plan(members, self.namespace)
+        refuse(
+            [
+                f"{step.manifest}: belongs to another set, {other}"
+                for step in steps
+                if (other := set_of(step.change.previous))
+                not in ("", set_of(step.manifest.content))
+            ]
+            + [
+                f"{step.manifest}: metadata.name: the set's record has this name; rename either"
+                for step in steps
+                if step.ref == own.ref
+            ]
+        )
+        return steps
+
+    def begin(self, steps: Sequence[Step], refs: Collection[Ref]) -> list[Step]:
+        """Record that the set now holds `refs` too, and return the steps still to be written."""
+        if not self.apply_set:
+            return list(steps)
+        home = Ref("v1", "Namespace", self.apply_set.ref.namespace)
+        first = [step for step in steps if step.ref == home]
+        record = self.apply_set.record(refs, widen=True)
+        planned = self.applier.plan([*(step.manifest for step in first), record])
+        if self.task.check_mode:  # `finish` forecasts the record.
+            return list(steps)
+        self.applier.write([*first, *(s for s in planned[-1:] if s.change.action != "unchanged")])
+        return [step for step in steps if step.ref != home]
+
+    def wait(self, refs: Sequence[Ref], also: Callable[[Object], Readiness] | None = None) -> None:
+        if self.task.params["wait"] and not self.task.check_mode:
+            deadline, grace = self.applier.deadline, self.applier.grace
+            wait_until_ready(self.task.client, refs, timeout=deadline, grace=grace, also=also)
+
+    def strays(self, refs: Collection[Ref]) -> list[Object]:
+        """Return the members that are not among `refs`."""
+        wanted = {ref.identity for ref in refs}
+        return [obj for obj in self.members if Ref.of(obj).identity not in wanted]
+
+    def deletable(self, objects: Sequence[Object], staying: Collection[Ref] = ()) -> list[Object]:
+        """Return the objects that may be deleted, and add the others to `kept`."""
+        allowed = self.task.params["allow_deleting"]
+        protected = [obj for obj in objects if Ref.of(obj).group_kind in _PROTECTED]
+        kept = [Ref.of(obj) for obj in protected if obj["kind"] not in allowed]
+        kept += [
+            Ref.of(obj)
+            for obj in protected
+            if obj["kind"] in allowed and any(contains(obj, ref) for ref in (*staying, *kept))
+        ]
+        self.kept += kept
+        return [obj for obj in objects if Ref.of(obj) not in kept]
+
+    def prunable(self, refs: Collection[Ref]) -> list[Object]:
+        """Return the members to delete if the set is to hold `refs`."""
+        record = [self.apply_set.ref] if self.apply_set else []
+        return self.deletable(self.strays(refs), staying=[*refs, *record])
+
+    def existing(self, manifests: Sequence[Manifest]) -> list[Object]:
+        """Return the live objects of manifests, except those that belong to another set."""
+        client = self.task.client
+        located = locate(client, manifests, self.namespace, skip_unknown=True)
+        live = client.get_existing(manifest.ref for manifest in located)
+        own = self.apply_set
+        return [obj for obj in live if not own or set_of(obj) in ("", own.id)]
+
+    def delete(self, objects: Sequence[Object]) -> None:
+        self.applier.delete(map(Ref.of, objects), wait=self.task.params["wait"])
+
+    def finish(self, refs: Collection[Ref], steps: Sequence[Step] = ()) -> dict[str, Any]:
+        """Narrow the record to `refs` and what was kept, or delete it. Return the task's result."""
+        if (own := self.apply_set) and (refs or (self.kept and own.exists)):
+            # In check mode the record's namespace may still be only planned.
+            home = [s.manifest for s in steps if s.ref == Ref("v1", "Namespace", own.ref.namespace)]
+            if refs or self.task.client.get(own.ref):
+                record = self.applier.plan([*home, own.record([*refs, *self.kept])])[-1]
+                if record.change.action != "unchanged":
+                    self.applier.write([record])
+        elif own:
+            self.applier.delete([own.ref])
+        if self.kept:
+            names = ", ".join(map(str, self.kept))
+            self.task.warn(f"Kept {names}, which may hold data. See the option allow_deleting.")
+        result = {"kept": [ref.as_result() for ref in self.kept]}
+        return result if self.task.changes else {**result, "objects": []}

@@ -1,0 +1,106 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Decisions about an operator's manifests: their stages, their images and their CRDs' versions."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ._errors import refuse
+from ._install import contains
+from ._objects import CRD, NAMESPACE, Manifest, Object, dig
+from ._readiness import READY, Readiness
+
+CREATE_ONLY = "release.openshift.io/create-only"
+DELETE = "release.openshift.io/delete"
+
+_RUN_LEVEL = re.compile(r"0000_(\d+)_([^_]+)_")
+_DEFAULT_LEVEL = 50  # Where the tool that builds a release puts files that name none.
+
+
+def is_marked(manifest: Manifest, annotation: str) -> bool:
+    return bool(dig(manifest.content, "metadata", "annotations", annotation) == "true")
+
+
+def stages(manifests: Sequence[Manifest]) -> list[tuple[int, int]]:
+    """Return the stage of each manifest. A stage must be ready before a later one is written.
+
+    Stages are the run levels in the files' names. Within a level, a Job holds back the rest of its
+    component. Manifests that are not a release payload make one stage.
+    """
+    if not any(_RUN_LEVEL.match(manifest.file) for manifest in manifests):
+        return [(0, 0)] * len(manifests)
+    jobs: Counter[tuple[int, str]] = Counter()
+    found = [(0, 0)] * len(manifests)
+    for index, manifest in sorted(enumerate(manifests), key=lambda pair: pair[1].file):
+        named = _RUN_LEVEL.match(manifest.file)
+        component = (int(named[1]), named[2]) if named else (_DEFAULT_LEVEL, "")
+        found[index] = (component[0], jobs[component])
+        jobs[component] += manifest.ref.group_kind == ("batch", "Job")
+    # A namespace or a CRD cannot come later than the first object that needs it.
+    for index, outer in enumerate(manifests):
+        if outer.ref.group_kind in (NAMESPACE, CRD):
+            inner = (found[i] for i, m in enumerate(manifests) if contains(outer.content, m.ref))
+            found[index] = min((found[index], *inner))
+    return found
+
+
+def home_namespaces(manifests: Sequence[Manifest]) -> set[str]:
+    """Return the namespaces that could be the operator's own: its Deployments', else any."""
+    deployments = {m.ref.namespace for m in manifests if m.ref.kind == "Deployment"} - {""}
+    return deployments or {m.ref.namespace for m in manifests} - {""}
+
+
+def with_images(manifests: Sequence[Manifest], images: Mapping[str, Any]) -> list[Manifest]:
+    """Replace each container image whose name, with or without its tag, is a key of `images`."""
+    unused = set(images)
+    seen = set()
+    changed = [replace(m, content=copy.deepcopy(m.content)) for m in manifests]
+    for container in (c for manifest in changed for c in _containers(manifest.content)):
+        image = container["image"]
+        seen.add(name := re.sub(r"(:[^/:@]+)?(@.*)?$", "", image, count=1))
+        if key := next((key for key in (image, name) if key in images), None):
+            container["image"] = images[key]
+            unused.discard(key)
+    used = ", ".join(sorted(seen)) or "none"
+    refuse([f"images: no container uses {key}; the manifests use {used}" for key in sorted(unused)])
+    return changed
+
+
+def dropped_versions(manifest: Manifest, live: Object | None) -> Iterator[str]:
+    """Yield a refusal for each version that objects are stored in but the new CRD lacks."""
+    versions = dig(manifest.content, "spec", "versions")
+    offered = [dig(version, "name") for version in versions] if isinstance(versions, list) else []
+    for stored in dig(live, "status", "storedVersions", default=()):
+        if stored not in offered:
+            yield (
+                f"{manifest}: spec.versions: drops {stored}, in which the cluster has stored "
+                f"objects. Keep {stored} until they are rewritten in a newer version and it is "
+                "removed from the CRD's status.storedVersions"
+            )
+
+
+def reports_versions(wanted: Object, live: Object) -> Readiness:
+    """Say whether a ClusterOperator reports the versions that its manifest expects."""
+    reported = dig(live, "status", "versions", default=())
+    for version in dig(wanted, "status", "versions", default=()):
+        if version not in reported:
+            name, number = dig(version, "name"), dig(version, "version")
+            return Readiness(False, f"it does not report {name} at version {number} yet")
+    return READY
+
+
+def _containers(value: Any) -> Iterator[Object]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("containers", "initContainers") and isinstance(item, list):
+                yield from (each for each in item if isinstance(dig(each, "image"), str))
+            else:
+                yield from _containers(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _containers(item)

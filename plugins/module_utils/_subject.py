@@ -1,0 +1,101 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Work out which object a task means. In an operator's run it is the resource being reconciled."""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ._client import Client, Resource
+from ._errors import ApiError, Error, InputError, UnknownKindError
+from ._module import Task
+from ._objects import Object, Ref
+
+T = TypeVar("T")
+
+_CONFLICT_SECONDS = 30
+_BUILT_IN_GROUPS = (
+    "apps",
+    "",
+    "batch",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "networking.k8s.io",
+    "policy",
+    "autoscaling",
+    "rbac.authorization.k8s.io",
+    "storage.k8s.io",
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An object, with the uid and generation that the run saw if it is the one being reconciled."""
+
+    ref: Ref
+    uid: str | None = None
+    generation: int | None = None
+
+    def read(self, client: Client) -> Object:
+        obj = client.get(self.ref)
+        if obj is None:
+            raise Error(f"{self.ref} does not exist")
+        if self.uid not in (None, obj["metadata"]["uid"]):
+            raise Error(f"{self.ref} was deleted and created again since this run began")
+        return obj
+
+
+def subject_options() -> dict[str, Any]:
+    """Return the argument spec of the doc fragment `trimtab.k8s.subject`."""
+    return {name: {"type": "str"} for name in ("api_version", "kind", "name", "namespace")}
+
+
+def subject_of(task: Task) -> Subject:
+    params, reconciled = task.params, json.loads(os.environ.get("TRIMTAB_RESOURCE") or "{}")
+    kind, name = (params[key] or reconciled.get(key) for key in ("kind", "name"))
+    if not kind or not name:
+        raise InputError("Outside an operator's run, kind and name are needed")
+    own_version = reconciled["apiVersion"] if kind == reconciled.get("kind") else None
+    resource = find_resource(task.client, params["api_version"] or own_version, kind)
+    ref = place(resource, name, params["namespace"] or reconciled.get("namespace"))
+    if own_version and ref.identity == Ref.of({**reconciled, "metadata": reconciled}).identity:
+        return Subject(ref, reconciled.get("uid"), reconciled.get("generation"))
+    return Subject(ref)
+
+
+def find_resource(client: Client, api_version: str | None, kind: str) -> Resource:
+    if api_version:
+        return client.resource(api_version, kind)
+    for group in _BUILT_IN_GROUPS:
+        if resource := client.find(group, kind):
+            return resource
+    raise UnknownKindError(f"kind: {kind} is not a built-in kind; check it, or give api_version")
+
+
+def place(resource: Resource, name: str, namespace: str | None) -> Ref:
+    if resource.namespaced and not namespace:
+        raise InputError(f"namespace: needed for a {resource.kind}")
+    scope = str(namespace) if resource.namespaced else ""
+    return Ref(resource.api_version, resource.kind, name, scope)
+
+
+def retrying_conflicts(read_and_write: Callable[[], T]) -> T:
+    """Repeat a read and a write for as long as somebody else writes between the two."""
+    deadline, pause = time.monotonic() + _CONFLICT_SECONDS, 0.02
+    while True:
+        try:
+            return read_and_write()
+        except ApiError as error:
+            if error.status != 409 or time.monotonic() > deadline:
+                raise
+        time.sleep(random.uniform(0, pause))
+        pause = min(2 * pause, 0.5)
+
+
+def timestamp() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

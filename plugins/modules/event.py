@@ -1,0 +1,130 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Record a Kubernetes Event."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: event
+short_description: Record a Kubernetes Event about a resource
+version_added: 0.1.0
+author: The Trimtab maintainers
+description:
+  - Records an Event about the resource being reconciled, or about the one that you name, where
+    C(kubectl describe) shows it. For a cluster-scoped resource that is the namespace C(default).
+  - A repeat raises the count of the first Event, if the account may get and patch Events.
+options:
+  reason:
+    description: What happened, as one word in CamelCase.
+    type: str
+    required: true
+  message:
+    description: What happened, for people.
+    type: str
+    required: true
+  type:
+    description: Whether something is wrong.
+    type: str
+    choices: [Normal, Warning]
+    default: Normal
+  component:
+    description: Who reports it.
+    type: str
+    default: trimtab
+extends_documentation_fragment:
+  - trimtab.k8s.subject
+  - trimtab.k8s.connection
+  - trimtab.k8s.attributes
+attributes:
+  diff_mode:
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Tell the resource's owner that a backup was skipped
+  trimtab.k8s.event:
+    type: Warning
+    reason: BackupSkipped
+    message: The bucket is not reachable
+"""
+
+RETURN = r"""
+event:
+  description: The Event, as the API server stored it.
+  returned: success
+  type: dict
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from ..module_utils._diff import without_bookkeeping
+from ..module_utils._errors import ApiError
+from ..module_utils._module import Task, run_module
+from ..module_utils._objects import Object, Ref
+from ..module_utils._subject import retrying_conflicts, subject_of, subject_options, timestamp
+
+
+def new_event(params: Object, ref: Ref, uid: str, now: str) -> Object:
+    about = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": uid}
+    content = {
+        "involvedObject": about | ({"namespace": ref.namespace} if ref.namespace else {}),
+        "reason": params["reason"],
+        "message": params["message"],
+        "type": params["type"],
+        "source": {"component": params["component"]},
+        "reportingComponent": params["component"],
+    }
+    # The same news gets the same name, which is how a repeat finds the first.
+    digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+    name = f"{ref.name[:200].rstrip('.-')}.{digest}"
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": name, "namespace": ref.namespace or "default"},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+        **content,
+    }
+
+
+def write_once(task: Task, event: Object) -> Object:
+    client, ref, dry_run = task.client, Ref.of(event), "All" if task.check_mode else None
+    try:
+        if first := client.get(ref):
+            repeat = {
+                "metadata": {"resourceVersion": first["metadata"]["resourceVersion"]},
+                "count": first.get("count", 1) + 1,
+                "lastTimestamp": event["lastTimestamp"],
+            }
+            return client.patch(ref, repeat, dryRun=dry_run)
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        event = {**event, "metadata": {"generateName": ref.name, "namespace": ref.namespace}}
+    return client.create(event, dryRun=dry_run)
+
+
+def record(task: Task) -> dict[str, Any]:
+    subject = subject_of(task)
+    uid = subject.uid or subject.read(task.client)["metadata"]["uid"]
+    event = new_event(task.params, subject.ref, uid, timestamp())
+    stored = retrying_conflicts(lambda: write_once(task, event))
+    return {"changed": True, "event": without_bookkeeping(stored)}
+
+
+def main() -> None:
+    options = {
+        "reason": {"type": "str", "required": True},
+        "message": {"type": "str", "required": True},
+        "type": {"type": "str", "choices": ["Normal", "Warning"], "default": "Normal"},
+        "component": {"type": "str", "default": "trimtab"},
+        **subject_options(),
+    }
+    run_module(record, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Install, upgrade or remove an operator."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: operator
+short_description: Install, upgrade or remove a Kubernetes operator
+version_added: 0.1.0
+author: The Trimtab maintainers
+description:
+  - Applies an operator's manifests as M(trimtab.k8s.resources) does, waits for them, and then
+    deletes what the earlier version had and this one lacks.
+  - Refuses a CRD that drops a version in which objects are stored.
+  - Removal deletes custom resources first, and waits for their finalizers while the operator still
+    runs. Users' custom resources, CRDs, namespaces and volume claims stay unless you ask.
+options:
+  name:
+    description:
+      - Identifies the installation from one version to the next. It is recorded in the ConfigMap
+        C(trimtab-operator-<name>).
+    type: str
+    required: true
+  src:
+    description:
+      - Manifest files, folders of them, a kustomize project or the root of an operator-sdk
+        project, on the host that runs the module. Removal works without them.
+      - Files named C(0000_<level>_<component>_*) are a release payload. Each run level must be
+        ready before the next is written.
+    type: list
+    elements: path
+  namespace:
+    description:
+      - The operator's own namespace, which holds the record and the objects that name none.
+      - Defaults to the namespace of the operator's Deployment.
+    type: str
+  images:
+    description: Container images to replace, from the name in the manifests to a full reference.
+    type: dict
+  wait:
+    description: Wait until each stage is ready, and until deleted objects are gone.
+    type: bool
+    default: true
+  delete_custom_resources:
+    description:
+      - On removal, delete every instance of the operator's CRDs, in all namespaces.
+      - On an upgrade, let a CRD that O(allow_deleting) gives up take its instances with it.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - trimtab.k8s.applying
+  - trimtab.k8s.waiting
+  - trimtab.k8s.connection
+  - trimtab.k8s.attributes
+"""
+
+EXAMPLES = r"""
+- name: Install or upgrade an operator-sdk project
+  trimtab.k8s.operator:
+    name: widgets
+    src: "{{ playbook_dir }}/widget-operator"
+    images:
+      controller: registry.example.com/widget-operator:1.4.0
+
+- name: Remove the operator, and keep its users' resources
+  trimtab.k8s.operator:
+    name: widgets
+    namespace: widget-system
+    state: absent
+
+- name: Remove every trace of it
+  trimtab.k8s.operator:
+    name: widgets
+    namespace: widget-system
+    state: absent
+    delete_custom_resources: true
+    allow_deleting: [CustomResourceDefinition, Namespace]
+"""
+
+RETURN = r"""
+objects:
+  description: What happened to each object, in order. After a failure, those reached so far.
+  returned: unless the input was refused
+  type: list
+  elements: dict
+  contains:
+    action:
+      description: One of V(created), V(updated), V(unchanged) and V(deleted).
+      type: str
+    patch:
+      description: The change as a JSON Patch, without server defaults or the values of Secrets.
+      type: list
+      elements: dict
+  sample:
+    - api_version: v1
+      kind: ConfigMap
+      name: settings
+      namespace: shop
+      action: updated
+      patch: [{op: replace, path: /data/mode, value: fast}]
+conflicts:
+  description: The objects that other managers hold fields of, each with C(field) and C(manager).
+  returned: when fields conflict
+  type: list
+  elements: dict
+diagnoses:
+  description: Why objects are not ready, as M(trimtab.k8s.rollout) returns it.
+  returned: when waiting fails
+  type: list
+  elements: dict
+kept:
+  description: The objects that were not deleted because they may hold users' data.
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from ..module_utils._install import applying_options, waiting_options
+from ..module_utils._module import run_module
+from ..module_utils._operator import manage
+
+
+def main() -> None:
+    options = {
+        "name": {"type": "str", "required": True},
+        "src": {"type": "list", "elements": "path"},
+        "namespace": {"type": "str"},
+        "images": {"type": "dict"},
+        "wait": {"type": "bool", "default": True},
+        "delete_custom_resources": {"type": "bool", "default": False},
+        **applying_options(),
+        **waiting_options(),
+    }
+    run_module(
+        manage,
+        options,
+        required_if=[("state", "present", ["src"])],
+        required_one_of=[("src", "namespace")],
+    )
+
+
+if __name__ == "__main__":
+    main()

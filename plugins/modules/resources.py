@@ -1,0 +1,171 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Apply a set of manifests in phases, and prune what has left the set."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: resources
+short_description: Apply a set of Kubernetes manifests
+version_added: 0.1.0
+author: The Trimtab maintainers
+description:
+  - Applies manifests on the server side, in phases. Namespaces come first, then CRDs until they
+    are established, RBAC and configuration, workloads, webhooks, and custom resources.
+  - Every manifest is rehearsed by a dry run before the first write, and an object that would not
+    change gets no write.
+  - With O(state=absent), deletes the objects in the reverse order. An object that a manifest names
+    is deleted whatever its kind; O(allow_deleting) governs those found through O(apply_set).
+options:
+  src:
+    description:
+      - Files and folders on the host that runs the module. They are not templates.
+      - A folder stands for the C(.yaml), C(.yml) and C(.json) files below it. One with a
+        kustomization file is rendered by C(kustomize), C(kubectl) or C(oc).
+    type: list
+    elements: path
+  definition:
+    description: Manifests given inline, as a dictionary, as YAML text, or as a list of either.
+    type: raw
+  namespace:
+    description: The namespace of objects that name none, and of the record of O(apply_set).
+    type: str
+  apply_set:
+    description:
+      - A name for this set of manifests. Objects that were applied under it before, and are no
+        longer among the manifests, are deleted.
+      - The set is recorded in a ConfigMap of this name, by the ApplySet convention.
+    type: str
+  wait:
+    description:
+      - Wait until the objects are ready, as M(trimtab.k8s.rollout) does, before pruning; and until
+        deleted objects are gone.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - trimtab.k8s.applying
+  - trimtab.k8s.waiting
+  - trimtab.k8s.connection
+  - trimtab.k8s.attributes
+"""
+
+EXAMPLES = r"""
+- name: Apply inline manifests, in any order
+  trimtab.k8s.resources:
+    namespace: shop
+    definition:
+      - apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          name: settings
+        data:
+          mode: fast
+      - apiVersion: v1
+        kind: Namespace
+        metadata:
+          name: shop
+
+- name: Apply a folder, wait for it, and delete what has left it
+  trimtab.k8s.resources:
+    src: "{{ playbook_dir }}/manifests"
+    namespace: shop
+    apply_set: storefront
+    wait: true
+
+- name: Delete everything in that set
+  trimtab.k8s.resources:
+    namespace: shop
+    apply_set: storefront
+    state: absent
+"""
+
+RETURN = r"""
+objects:
+  description: What happened to each object, in order. After a failure, those reached so far.
+  returned: unless the input was refused
+  type: list
+  elements: dict
+  contains:
+    action:
+      description: One of V(created), V(updated), V(unchanged) and V(deleted).
+      type: str
+    patch:
+      description: The change as a JSON Patch, without server defaults or the values of Secrets.
+      type: list
+      elements: dict
+  sample:
+    - api_version: v1
+      kind: ConfigMap
+      name: settings
+      namespace: shop
+      action: updated
+      patch: [{op: replace, path: /data/mode, value: fast}]
+conflicts:
+  description: The objects that other managers hold fields of, each with C(field) and C(manager).
+  returned: when fields conflict
+  type: list
+  elements: dict
+diagnoses:
+  description: Why objects are not ready, as M(trimtab.k8s.rollout) returns it.
+  returned: when waiting fails
+  type: list
+  elements: dict
+kept:
+  description: The objects that left the set but were not deleted.
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ..module_utils._applyset import ApplySet
+from ..module_utils._errors import InputError
+from ..module_utils._install import Installation, applying_options, waiting_options
+from ..module_utils._manifests import load
+from ..module_utils._module import Task, run_module
+from ..module_utils._objects import Ref
+
+
+def converge(task: Task) -> dict[str, Any]:
+    params, client = task.params, task.client
+    namespace, name = params["namespace"] or "", params["apply_set"]
+    manifests = load(task.module, params["src"] or (), params["definition"])
+    installation = Installation(
+        task, namespace, ApplySet(client, name, namespace) if name else None
+    )
+    if params["state"] == "absent":
+        named = installation.existing(manifests)
+        strays = installation.strays([Ref.of(obj) for obj in named])
+        installation.delete([*named, *installation.deletable(strays)])
+        return installation.finish(())
+    if name and not manifests:
+        raise InputError(f"No manifests were given. To delete the set {name}, use state: absent")
+    steps = installation.plan(manifests)
+    refs = [step.ref for step in steps]
+    installation.applier.write(installation.begin(steps, refs))
+    installation.wait(refs)
+    installation.delete(installation.prunable(refs))
+    return installation.finish(refs, steps)
+
+
+def main() -> None:
+    options = {
+        "src": {"type": "list", "elements": "path"},
+        "definition": {"type": "raw"},
+        "namespace": {"type": "str"},
+        "apply_set": {"type": "str"},
+        "wait": {"type": "bool", "default": False},
+        **applying_options(),
+        **waiting_options(),
+    }
+    run_module(
+        converge,
+        options,
+        required_one_of=[("src", "definition", "apply_set")],
+        required_by={"apply_set": "namespace"},
+    )
+
+
+if __name__ == "__main__":
+    main()

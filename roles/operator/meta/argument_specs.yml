@@ -1,0 +1,74 @@
+---
+argument_specs:
+  main:
+    short_description: Install, upgrade or remove Kubernetes operators from a list
+    description:
+      - Hands each entry to M(trimtab.k8s.operator), and stops at the first that fails. The results
+        are in C(operator_result.results).
+      - List an operator after those that it needs. With O(operator_state=absent) the order is reversed.
+      - Name the cluster with C(K8S_AUTH_*) variables, or with C(module_defaults) for C(group/trimtab.k8s.k8s).
+    options:
+      operator_instances:
+        description: The operators.
+        type: list
+        elements: dict
+        required: true
+        options:
+          name:
+            description: Identifies the installation from one version to the next.
+            type: str
+            required: true
+          src:
+            description:
+              - A manifest file or folder, a kustomize project or a release payload, or a list of them.
+              - The playbook C(trimtab.k8s.operators) takes relative paths from where it was started.
+            type: raw
+          namespace:
+            description: The operator's own namespace. Defaults to that of its Deployment.
+            type: str
+          images:
+            description: Container images to replace, from the name in the manifests to a full reference.
+            type: dict
+          state:
+            description: Overrides O(operator_state).
+            type: str
+            choices: [present, absent]
+          delete_custom_resources:
+            description: Overrides O(operator_delete_custom_resources).
+            type: bool
+          allow_deleting:
+            description: Overrides O(operator_allow_deleting).
+            type: list
+            elements: str
+            choices: [CustomResourceDefinition, Namespace, PersistentVolumeClaim]
+      operator_state:
+        description: Whether the operators should be installed.
+        type: str
+        choices: [present, absent]
+        default: present
+      operator_wait:
+        description: Wait until each operator is ready, or gone.
+        type: bool
+        default: true
+      operator_wait_timeout:
+        description: Seconds to wait for each operator. A doomed rollout fails sooner.
+        type: int
+        default: 600
+      operator_grace:
+        description: Seconds for which trouble that may pass is tolerated.
+        type: int
+        default: 30
+      operator_force_conflicts:
+        description: Take over fields that another tool has set, as when it installed the earlier version.
+        type: bool
+        default: false
+      operator_delete_custom_resources:
+        description: On removal, delete users' custom resources too.
+        type: bool
+        default: false
+      operator_allow_deleting:
+        description: Kinds that hold other data, and may be deleted all the same.
+        type: list
+        elements: str
+        choices: [CustomResourceDefinition, Namespace, PersistentVolumeClaim]
+        default: []
