@@ -18,7 +18,7 @@ _DEBIAN = "localhost/debian:12"
 _BOOTSTRAP = [
     "mmdebstrap",
     "--variant=apt",
-    "--include=curl,haproxy,python3",
+    "--include=curl,haproxy,libcap2-bin,python3",
     "--dpkgopt=force-unsafe-io",
     *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "locale", "man")),
     "bookworm",

@@ -1,0 +1,91 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The router's two Secrets. What a run generates, later runs keep."""
+
+from __future__ import annotations
+
+import base64
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+
+from .._errors import InputError
+from .._objects import Object, dig
+from .certificate import KeyPair, Source, checked, self_signed
+from .options import Router
+from .workload import metadata
+
+REVISION = "trimtab.io/revision"
+_GENERATED_FOR = "trimtab.io/generated-for"
+
+
+def certificate_secret(
+    router: Router, given: KeyPair | None, live: Object | None, now: datetime
+) -> Object | None:
+    """Return the Secret to apply, or None to leave alone a certificate that someone supplied."""
+    annotations = {}
+    if not (pair := given):
+        generated_for = dig(live, "metadata", "annotations", _GENERATED_FOR)
+        if live and not generated_for:
+            return None
+        domain = router.domain or f"{router.name}.{router.namespace}.svc"
+        annotations[_GENERATED_FOR] = domain
+        pair = _still_good(live, now) if generated_for == domain else None
+        pair = pair or self_signed([f"*.{domain}", domain], now)
+    data = {"tls.crt": pair.chain, "tls.key": pair.key}
+    return _secret(metadata(router, "-certs"), annotations, "kubernetes.io/tls", data, live)
+
+
+def check_stats_login(username: str | None, password: str | None) -> None:
+    # The router copies both into HAProxy's configuration, unquoted.
+    for option, value, also in (("username", username, ":"), ("password", password, "")):
+        if value and re.search(rf"""[\s#"'\\{also}]""", value):
+            raise InputError(
+                f"stats_{option}: HAProxy cannot read one with spaces, quotes, "
+                f"backslashes or any of #{also}"
+            )
+
+
+def stats_secret(
+    router: Router, username: str | None, password: str | None, live: Object | None
+) -> Object:
+    data = {
+        "username": (username or "").encode() or _value(live, "username") or b"admin",
+        "password": (password or "").encode()
+        or _value(live, "password")
+        or secrets.token_hex(16).encode(),
+    }
+    return _secret(metadata(router, "-stats"), {}, "kubernetes.io/basic-auth", data, live)
+
+
+def _still_good(live: Object | None, now: datetime) -> KeyPair | None:
+    cert, key = (Source(_value(live, n).decode("latin-1"), n) for n in ("tls.crt", "tls.key"))
+    with suppress(InputError):
+        pair = checked(cert, key, None, now)
+        return None if pair.expires_soon(now) else pair
+    return None
+
+
+def _value(secret: Object | None, key: str) -> bytes:
+    return base64.b64decode(dig(secret, "data", key, default=""))
+
+
+def _secret(
+    header: Object,
+    annotations: Mapping[str, str],
+    type_: str,
+    values: Mapping[str, bytes],
+    live: Object | None,
+) -> Object:
+    # Pods restart when the revision changes. A hash would let their readers guess the password.
+    same = all(_value(live, key) == value for key, value in values.items())
+    revision = same and dig(live, "metadata", "annotations", REVISION)
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": header
+        | {"annotations": {**annotations, REVISION: revision or secrets.token_hex(4)}},
+        "type": dig(live, "type", default=type_),  # It cannot change.
+        "data": {key: base64.b64encode(value).decode() for key, value in values.items()},
+    }

@@ -1,0 +1,22 @@
+---
+# Names are tested because `default` would also hide an undefined variable inside a list.
+__router_old_names: "{{ query('ansible.builtin.varnames', '^openshift_hosted_router') }}"
+__router_old_list: "{{ openshift_hosted_routers if 'openshift_hosted_routers' in __router_old_names else [] }}"
+__router_old_edits: "{{ openshift_hosted_router_edits if 'openshift_hosted_router_edits' in __router_old_names else [] }}"
+
+# What an entry gets unless it says otherwise.
+__router_shared:
+  name: router
+  namespace: default
+  state: "{{ router_state }}"
+  image: "{{ router_image }}"
+  version: "{{ router_version }}"
+  domain: "{{ router_domain }}"
+  verify: "{{ router_verify }}"
+__router_entries: "{{ [__router_shared] | product(router_instances) | map('combine') | list }}"
+__router_entries_without_secrets: "{{ __router_entries | map('combine', {'certificate': none, 'stats_password': none}) | list }}"
+
+# Tasks loop over positions, since Ansible prints the item of a failed loop, keys and all.
+__router_positions: "{{ range(router_instances | length) | list }}"
+__router_entry: "{{ __router_entries[__router_position] }}"
+__router_own_edits: "{{ __router_entry.get('edits') or [] }}"
