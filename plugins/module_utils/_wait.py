@@ -62,7 +62,8 @@ class Progress:
         pod = dig(obj, "spec", "template", "spec") or dig(obj, "spec")
         containers = dig(pod, "containers", default=())
         has_ended = dig(obj, "kind") == "Job" or dig(obj, "status", "phase") == "Succeeded"
-        if has_ended or all(dig(container, "readinessProbe") for container in containers):
+        has_no_pods = has_ended or dig(obj, "spec", "replicas") == 0
+        if has_no_pods or all(dig(container, "readinessProbe") for container in containers):
             return self.state.ready
         crashed = any(finding.exit_code is not None for finding in self.findings)
         needed = _STEADY_SECONDS_AFTER_CRASH if crashed else _STEADY_SECONDS

@@ -130,7 +130,7 @@ def write(task: Task) -> dict[str, Any]:
     before, after = retrying_conflicts(lambda: write_once(task, subject))
     # A pruned field of the user's deserves the server's warning. One that we added does not.
     for warning in list(client.warnings):
-        if re.search(r"conditions\[\d+\]\.(observedGeneration|lastTransitionTime)", warning):
+        if re.search(r"conditions\[\d+\]\.(observedGen|lastTransition|reason|message)", warning):
             del client.warnings[warning]
     patch = list(operations(before, after, "/status"))
     action: Action = "updated" if patch else "unchanged"
