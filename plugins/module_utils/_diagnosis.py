@@ -194,7 +194,7 @@ def _unscheduled(pod: Object, events: Sequence[Object]) -> Finding | None:
         remedy, patience = "Check the pod's volume claims and their storage class.", Patience.LONG
     if any(event.get("reason") in ("TriggeredScaleUp", "Nominated") for event in events):
         patience = Patience.ENDLESS  # An autoscaler is adding a node.
-    text = f"no node can take a pod: {message.partition(' preemption:')[0]}"
+    text = f"no node can take a pod: {re.split(' no new claims| preemption:', message)[0]}"
     return Finding("unschedulable", "Unschedulable", text, remedy, patience)
 
 

@@ -158,7 +158,9 @@ def _pod(obj: Object) -> Readiness:
 
 def _job(obj: Object) -> Readiness:
     if _is(obj, "Failed"):
-        return _from_condition(obj, "Failed", Patience.NONE)
+        failure = condition(obj, "Failed")
+        message = f"it has failed ({failure.get('message')})"
+        return Readiness(False, message, failure.get("reason", ""), Patience.NONE)
     if _is(obj, "Complete"):
         return READY
     if dig(obj, "spec", "suspend"):
