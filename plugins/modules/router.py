@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: router
 short_description: Deploy the OpenShift HAProxy router, on OpenShift or plain Kubernetes
 version_added: 0.1.0
-author: The Trimtab maintainers (!UNKNOWN)
+author: The Trimtab maintainers
 description:
   - Manages one router with its account, rights, default certificate, stats credentials, Service
     and disruption budget. A missing namespace is created, and so is a missing Route CRD.
@@ -18,6 +18,7 @@ description:
 extends_documentation_fragment:
   - trimtab.k8s.attributes
   - trimtab.k8s.connection
+  - trimtab.k8s.waiting
 requirements:
   - cryptography >= 42
 options:
@@ -161,9 +162,8 @@ options:
     description: Whether to wait until the router is ready, or its pods are gone.
     type: bool
     default: true
-  wait_timeout:
-    description: The longest wait in seconds. A rollback may take as long again.
-    type: int
+  timeout:
+    description: Seconds that the rollout may take. A rollback may take as long again.
     default: 600
   verify:
     description:

@@ -16,8 +16,8 @@ from .certificate import KeyPair, Source, checked, self_signed
 from .options import Router
 from .workload import metadata
 
-REVISION = "trimtab.io/revision"
-_GENERATED_FOR = "trimtab.io/generated-for"
+REVISION = "trimtab/revision"
+_GENERATED_FOR = "trimtab/generated-for"
 
 
 def certificate_secret(

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -12,8 +13,8 @@ from .._apply import Applier
 from .._changes import Change
 from .._errors import ApiError, Error, InputError, RolloutError, refuse
 from .._module import Task
-from .._objects import Object, Ref, dig
-from .._wait import wait_until_gone, wait_until_ready
+from .._objects import Object, Ref, condition, dig
+from .._wait import wait_until_gone
 from . import credentials, manifests, survey
 from .certificate import KeyPair, read_given
 from .options import Router, parse_router
@@ -76,7 +77,7 @@ class _Installation:
         written = applier.write(steps)
         if self.params["wait"] and not self.task.check_mode:
             try:
-                result |= self._await_service()
+                result |= self._await_service(applier)
             except RolloutError as error:
                 raise self._failure(error, written, result) from None
         # A certificate that was given in an earlier run is absent from `own`, and still in use.
@@ -163,13 +164,12 @@ class _Installation:
         for text in findings.conflicts + findings.shortages + findings.warnings:
             self.task.warn(f"Router {self.ref.namespace}/{self.ref.name}: {text}")
 
-    def _await_service(self) -> dict[str, Any]:
-        timeout = self.params["wait_timeout"]
-        wait_until_ready(self.client, [self.ref], timeout=timeout)
+    def _await_service(self, applier: Applier) -> dict[str, Any]:
+        applier.wait([self.ref])
         if not self.verifies:
             return {}
-        url = self.params["verify_url"]
-        return {"verified": verify(self.client, self.workload, self.canary, url, timeout)}
+        url, grace = self.params["verify_url"], self.params["grace"]
+        return {"verified": verify(self.client, self.workload, self.canary, url, grace)}
 
     def _failure(self, error: Error, written: Sequence[Change], result: Object) -> Error:
         """Undo the update if the router served before it, and say how that went."""
@@ -181,8 +181,7 @@ class _Installation:
         message, rolled_back = str(error), False
         if self.params["rollback"] and undo and dig(before, "status", "availableReplicas"):
             try:
-                _applier(self.task).apply(undo)
-                wait_until_ready(self.client, [self.ref], timeout=self.params["wait_timeout"])
+                self._roll_back(undo)
             except Error as second:
                 message += f"\nRolling back failed too: {second}"
             else:
@@ -190,13 +189,29 @@ class _Installation:
                 rolled_back = True
         return RolloutError(message, **result, **error.details, rolled_back=rolled_back)
 
+    def _roll_back(self, undo: Sequence[Object]) -> None:
+        failed = [
+            pod
+            for pod in survey.pods_of(self.client, self.workload.deployment)
+            if condition(pod, "Ready").get("status") != "True"
+            and not dig(pod, "metadata", "deletionTimestamp")
+        ]
+        applier = _applier(self.task)
+        applier.apply(undo)
+        # They have no connections to drain, yet would hold the host ports for 45 s more.
+        for pod in failed:
+            with suppress(ApiError):
+                path = self.client.path(Ref.of(pod))
+                self.client.request("DELETE", path, body={"gracePeriodSeconds": 1})
+        applier.wait([self.ref])
+
 
 def _restart_on_change(workload: Workload, secrets: Sequence[Object | None]) -> None:
     revisions = [dig(each, "metadata", "annotations", credentials.REVISION) for each in secrets]
     header = workload.deployment["spec"]["template"]["metadata"]
     header["annotations"] = {
         **(header.get("annotations") or {}),
-        "trimtab.io/secrets": "-".join(filter(None, revisions)),
+        "trimtab/secrets": "-".join(filter(None, revisions)),
     }
 
 
@@ -218,7 +233,7 @@ def _remove(task: Task) -> None:
             ours += _ours(task, [Ref("v1", "ServiceAccount", account, namespace)])
     _applier(task).delete(ours)
     if task.params["wait"] and not task.check_mode:  # Until then their ports are taken.
-        wait_until_gone(client, pods, timeout=task.params["wait_timeout"])
+        wait_until_gone(client, pods, timeout=task.params["timeout"])
 
 
 def _applier(task: Task) -> Applier:
@@ -228,15 +243,15 @@ def _applier(task: Task) -> Applier:
         check_mode=task.check_mode,
         field_manager=_FIELD_MANAGER,
         force_conflicts=task.params["force_conflicts"],
-        timeout=task.params["wait_timeout"],
+        timeout=task.params["timeout"],
+        grace=task.params["grace"],
     )
 
 
 def _ours(task: Task, refs: Sequence[Ref]) -> list[Ref]:
     """Return those of the objects that exist and were made by this module."""
-    served = [ref for ref in refs if task.client.serves(ref.api_version, ref.kind)]
     return [
-        ref
-        for ref, obj in task.client.get_many(served).items()
+        Ref.of(obj)
+        for obj in task.client.get_existing(refs)
         if MANAGED_BY.items() <= dig(obj, "metadata", "labels", default={}).items()
     ]

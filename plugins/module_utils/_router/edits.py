@@ -29,7 +29,7 @@ _STRATEGY = "spec.strategy"
 _ROLLING = f"{_STRATEGY}.rollingParams"
 _RECREATE = f"{_STRATEGY}.recreateParams"
 # A mapping at one of these is taken apart, since its fields have different fates.
-_MIXED = ("spec", "spec.selector", _STRATEGY, _ROLLING, _RECREATE)
+_MIXED = ("metadata", "spec", "spec.selector", _STRATEGY, _ROLLING, _RECREATE)
 _MOVED = {
     f"{_ROLLING}.maxSurge": f"{_STRATEGY}.rollingUpdate.maxSurge",
     f"{_ROLLING}.maxUnavailable": f"{_STRATEGY}.rollingUpdate.maxUnavailable",
@@ -115,11 +115,12 @@ def apply_edits(deployment: Object, edits: Sequence[Edit]) -> tuple[Object, list
 def _carry_out(deployment: Object, edit: Edit) -> tuple[str, str]:
     if edit.key in _DROPPED:
         return "dropped", f"{_DROPPED[edit.key]}, and a Deployment has no deployer pod"
-    translated = _translated(edit)
+    translated, trial = _translated(edit), deepcopy(deployment)
     try:
-        _perform(deployment, replace(translated, value=_typed(translated.path, translated.value)))
+        _perform(trial, replace(translated, value=_typed(translated.path, translated.value)))
     except _NoEffect as reason:
         return "dropped", str(reason)
+    deployment.update(trial)
     if translated == edit:
         return "applied", ""
     return "translated", f"now {translated.key} = {translated.value}"
@@ -144,7 +145,8 @@ def _spelled(path: Path) -> str:
 def _taken_apart(edit: Edit) -> Iterator[Edit]:
     if edit.key in _MIXED and isinstance(edit.value, Mapping) and edit.action != "append":
         for name, value in edit.value.items():
-            part = replace(edit, action="put", path=(*edit.path, name), value=value)
+            action = "update" if name == "labels" else "put"  # Ours mark what is the router's.
+            part = replace(edit, action=action, path=(*edit.path, str(name)), value=value)
             yield from _taken_apart(part)
     else:
         yield edit

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from .._errors import InputError, refuse
 from .._objects import Object
+from .._wait import GRACE_SECONDS
 from . import labels
 from .edits import Edit, parse_edit
 from .ports import Port, parse_ports
@@ -64,7 +65,8 @@ OPTIONS: dict[str, Any] = {
     "check_capacity": {"type": "bool", "default": True},
     "force_conflicts": {"type": "bool", "default": False},
     "wait": {"type": "bool", "default": True},
-    "wait_timeout": {"type": "int", "default": 600},
+    "timeout": {"type": "int", "default": 600},
+    "grace": {"type": "int", "default": GRACE_SECONDS},
     "verify": {"type": "bool", "default": False},
     "verify_url": {"type": "str"},
     "rollback": {"type": "bool", "default": True},

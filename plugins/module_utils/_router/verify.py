@@ -24,7 +24,7 @@ with suppress(ImportError):  # It comes with `kubernetes`, whose absence connect
     import urllib3
 
 _REQUEST_SECONDS = 10
-_PATIENCE_SECONDS = 45  # The router reloads at most every 5 s by default.
+_RELOAD_SECONDS = 5  # By default, a new Route may wait this long for the next reload.
 
 Answer = tuple[int, str]
 
@@ -49,7 +49,7 @@ def check_verifiable(workload: Workload, namespace: Object, url: str | None) -> 
 
 
 def verify(
-    client: Client, workload: Workload, canary: Object, url: str | None, timeout: float
+    client: Client, workload: Workload, canary: Object, url: str | None, grace: float
 ) -> list[Object]:
     """Request the canary Route through `url`, or else through each ready pod."""
     host = canary["spec"]["host"]
@@ -67,7 +67,7 @@ def verify(
                 )
     if not targets and workload.deployment["spec"]["replicas"]:
         raise RolloutError("The router has no ready pod to send a request to", diagnoses=[])
-    deadline = time.monotonic() + min(timeout, _PATIENCE_SECONDS)
+    deadline = time.monotonic() + grace + _RELOAD_SECONDS
     for target, get in targets.items():
         while (answer := get())[0] != 200:
             if time.monotonic() > deadline:

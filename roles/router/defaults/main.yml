@@ -8,6 +8,7 @@ router_domain: "{{ openshift_master_default_subdomain | default('') }}"
 router_state: present
 router_wait: true
 router_wait_timeout: 600
+router_grace: 30
 router_verify: false
 router_rollback: true
 router_check_capacity: true

@@ -68,6 +68,10 @@ argument_specs:
         description: The longest wait for one router, in seconds.
         type: int
         default: 600
+      router_grace:
+        description: Seconds for which trouble that may pass is tolerated.
+        type: int
+        default: 30
       router_verify:
         description: Whether to prove each router with a real request.
         type: bool

@@ -19,7 +19,7 @@
     stats_username: "{{ __router_entry.stats_username | default(omit) }}"
     stats_password: "{{ __router_entry.stats_password | default(omit) }}"
     service_type: "{{ __router_entry.service_type | default(omit) }}"
-    certificate: "{{ __router_entry.certificate | default(omit) }}"
+    certificate: "{{ __router_certificate | combine(dict(__router_files | zip(__router_paths))) }}"
     route_labels: "{{ __router_entry.route_labels | default(omit) }}"
     namespace_labels: "{{ __router_entry.namespace_labels | default(omit) }}"
     extended_validation: "{{ __router_entry.extended_validation | default(omit) }}"
@@ -29,7 +29,8 @@
     check_capacity: "{{ router_check_capacity }}"
     force_conflicts: "{{ router_force_conflicts }}"
     wait: "{{ router_wait }}"
-    wait_timeout: "{{ router_wait_timeout }}"
+    timeout: "{{ router_wait_timeout }}"
+    grace: "{{ router_grace }}"
     rollback: "{{ router_rollback }}"
   check_mode: "{{ __router_rehearsal or ansible_check_mode }}"
   changed_when: router_result is changed and not __router_rehearsal

@@ -18,5 +18,11 @@ __router_entries_without_secrets: "{{ __router_entries | map('combine', {'certif
 
 # Tasks loop over positions, since Ansible prints the item of a failed loop, keys and all.
 __router_positions: "{{ range(router_instances | length) | list }}"
-__router_entry: "{{ __router_entries[__router_position] }}"
+# Null means unset. Left in, ansible-core 2.18 would turn it into empty text.
+__router_entry: "{{ dict(__router_entries[__router_position].items() | rejectattr('1', 'none')) }}"
 __router_own_edits: "{{ __router_entry.get('edits') or [] }}"
+__router_certificate: "{{ __router_entry.get('certificate') or {} }}"
+__router_files: >-
+  {{ __router_certificate | dict2items | selectattr('key', 'match', '.*file$') | selectattr('value') | map(attribute='key') | list }}
+__router_paths: >-
+  {{ [__router_base | default('')] | product(__router_files | map('extract', __router_certificate) | map('expanduser')) | map('path_join') | list }}
