@@ -12,6 +12,7 @@ tags: [cloud, infrastructure, kubernetes, openshift, operator]
 build_ignore:
   - .*
   - "*.tar.gz"
+  - "*/__pycache__"
   - Containerfile
   - Makefile
   - benchmarks

@@ -114,3 +114,22 @@ def stage_collection(directory, *extras):
         else:
             shutil.copy(ROOT / name, staged / name)
     return staged
+
+
+def run_molecule(scenario, directory, cluster=None, env=None):
+    """Run `molecule test` on a staged copy: on `cluster`, or on the scenario's own sandbox."""
+    staged = stage_collection(directory, "molecule")
+    settings = {
+        "ANSIBLE_COLLECTIONS_PATH": str(directory),
+        "MOLECULE_EPHEMERAL_DIRECTORY": str(Path(directory) / "ephemeral"),
+        "MOLECULE_KUBECONFIG": str(cluster.kubeconfig) if cluster else "",
+        "NO_COLOR": "1",
+        **(env or {}),
+    }
+    command = ("molecule", "test", "--scenario-name", scenario)
+    try:
+        return run_tool(*command, directory=staged, env=settings)
+    finally:
+        sandbox = Path(directory) / "ephemeral/sandbox"
+        if sandbox.exists():
+            run_tool("trimtab", "sandbox", "down", "--directory", sandbox, directory=directory)
