@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,20 @@ def cluster(sandbox):
 @pytest.fixture
 def namespace(cluster):
     return cluster.new_namespace()
+
+
+@pytest.fixture
+def project(cluster, tmp_path):
+    from support.operator import Project
+
+    with closing(Project(cluster, tmp_path)) as project:
+        yield project
+
+
+@pytest.fixture(scope="module")
+def module_project(cluster, tmp_path_factory):
+    """One project for all the tests of a file, which then share its runner."""
+    from support.operator import Project
+
+    with closing(Project(cluster, tmp_path_factory.mktemp("project"))) as project:
+        yield project

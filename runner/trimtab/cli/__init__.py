@@ -9,7 +9,7 @@ import click
 from trimtab.errors import TrimtabError
 
 # Each is `trimtab.cli.<name>:<name>`. Loading only the one in use keeps the runner small.
-_COMMANDS = ("sandbox",)
+_COMMANDS = ("run", "sandbox", "version")
 
 
 class _Commands(click.Group):
@@ -31,7 +31,7 @@ def trimtab() -> None:
 
 
 def main() -> NoReturn:
-    _invoke()
+    _invoke(prog_name="trimtab")
 
 
 def incumbent_main() -> NoReturn:

@@ -68,7 +68,8 @@ class Sandbox:
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
             self.down()
             try:
-                return self._start(programs, tethered)
+                self._start(programs, tethered)
+                return
             except BaseException as error:
                 self.down()
                 # Another program can take a port between our choosing it and its use.

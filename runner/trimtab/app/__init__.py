@@ -1,0 +1,1 @@
+"""Puts the parts together, keeps them running, and takes them down in order."""

@@ -1,0 +1,1 @@
+"""What the user tells the runner: flags, environment variables and `watches.yaml`."""

@@ -1,0 +1,180 @@
+"""Sends requests to the API server, and moves on when a way to it stops answering.
+
+When one connection fails or stalls, its neighbours are suspect too. So the whole route is given
+up, and the next request takes fresh connections to the next endpoint.
+"""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+import aiohttp
+import structlog
+
+from trimtab.kube.credentials import Credentials
+from trimtab.kube.decoding import decode
+from trimtab.kube.errors import ApiError, UnreachableError
+from trimtab.kube.route import CONNECT_TIMEOUT, Call, Guard, Route
+from trimtab.model.objects import Object
+
+log = structlog.get_logger(logger_name="client")
+
+MERGE_PATCH = "application/merge-patch+json"
+FIELD_MANAGER = "trimtab"
+
+_READ_TIMEOUT = 10
+_WRITE_TIMEOUT = 35  # admission webhooks may take 30 s
+_THROTTLED_ATTEMPTS = 3
+_LONGEST_RETRY_AFTER = 10
+_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+
+
+class Client:
+    def __init__(self, credentials: Credentials, more_endpoints: Sequence[str] = ()) -> None:
+        self.credentials = credentials
+        self.responses: Counter[tuple[str, str, str]] = Counter()
+        """Requests so far, by status code, method and host."""
+        self._endpoints = list(dict.fromkeys([credentials.access.server, *more_endpoints]))
+        self._turn = 0
+        self._route: Route | None = None
+        self._answering = self._endpoints[0]
+        self._retiring: dict[asyncio.Task[None], Route] = {}
+
+    async def get(self, path: str, **query: str) -> Object:
+        return await self.request("GET", path, query=query)
+
+    async def find(self, path: str, *, timeout: float | None = None) -> Object | None:
+        try:
+            return await self.request("GET", path, timeout=timeout)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str | None = None,
+        timeout: float | None = None,
+        guard: Guard | None = None,
+    ) -> Object:
+        """Exchange JSON. A PATCH is a merge patch unless `content_type` says otherwise."""
+        content_type = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
+        if method in ("POST", "PUT", "PATCH"):
+            query = {"fieldManager": FIELD_MANAGER, **(query or {})}
+        call = Call(
+            method,
+            f"{path}?{urlencode(query)}" if query else path,
+            timeout or (_READ_TIMEOUT if method == "GET" else _WRITE_TIMEOUT),
+            {"Accept": "application/json", "Content-Type": content_type},
+            None if body is None else json.dumps(body).encode(),
+            guard,
+        )
+        attempts_left = _THROTTLED_ATTEMPTS
+        while True:
+            try:
+                async with self.exchange(call) as response:
+                    await raise_for_refusal(response)
+                    answer: Object = decode(await response.read())
+                    return answer
+            except ApiError as error:
+                attempts_left -= 1
+                if error.status != 429 or not attempts_left:
+                    raise
+                await asyncio.sleep(min(error.retry_after or 1, _LONGEST_RETRY_AFTER))
+
+    @asynccontextmanager
+    async def exchange(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Yield the answer, whatever its status. A write is repeated only if it had no effect."""
+        for attempts_left in reversed(range(len(self._endpoints) + 1)):
+            route = self._current_route()
+            async with AsyncExitStack() as stack:
+                try:
+                    response = await stack.enter_async_context(self._attempt(route, call))
+                except UnreachableError as error:
+                    if not attempts_left or (error.sent and call.method != "GET"):
+                        raise
+                    continue
+                if response.status != 401 or not attempts_left:
+                    yield response
+                    return
+            await self.credentials.renew(route.access)
+
+    async def upgrade(self, call: Call) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        route = self._current_route()
+        try:
+            async with asyncio.timeout(2 * CONNECT_TIMEOUT):
+                return await route.send_upgrade(call)
+        except (OSError, EOFError) as error:
+            raise self._give_up(route, error) from error
+
+    async def close(self) -> None:
+        routes = [*self._retiring.values(), *([self._route] if self._route else [])]
+        self._route = None
+        for task in self._retiring:
+            task.cancel()
+        await asyncio.gather(self.credentials.close(), *(route.close() for route in routes))
+
+    @asynccontextmanager
+    async def _attempt(self, route: Route, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+        host = urlsplit(route.endpoint).netloc
+        try:
+            async with route.send(call) as response:
+                self.responses[str(response.status), call.method, host] += 1
+                if _from_load_balancer(response, call):
+                    raise aiohttp.ClientError(f"a gateway answered {response.status}")
+                if route is self._route and route.endpoint != self._answering:
+                    self._answering = route.endpoint
+                    log.warning("Moved to another API endpoint", endpoint=route.endpoint)
+                yield response
+        except (TimeoutError, aiohttp.ClientError) as error:
+            self.responses["<error>", call.method, host] += 1
+            raise self._give_up(route, error) from error
+
+    def _current_route(self) -> Route:
+        access = self.credentials.current()
+        if self._route and self._route.access is not access:
+            self._retire(self._route, interrupt=False)
+        if not self._route:
+            # Every API server presents the cluster's name, but perhaps not its own address.
+            name = access.server_name or urlsplit(self._endpoints[0]).hostname
+            self._route = Route(self._endpoints[self._turn], access, name)
+        return self._route
+
+    def _give_up(self, route: Route, error: Exception) -> UnreachableError:
+        if route is self._route:
+            self._turn = (self._turn + 1) % len(self._endpoints)
+            self._retire(route, interrupt=True)
+        cause = str(error) or "no answer in time"
+        return UnreachableError(
+            f"cannot reach {route.endpoint}: {cause}", sent=not isinstance(error, _NEVER_SENT)
+        )
+
+    def _retire(self, route: Route, *, interrupt: bool) -> None:
+        self._route = None
+        task = asyncio.create_task(route.close_when_idle(), name="retired route")
+        self._retiring[task] = route
+        task.add_done_callback(self._retiring.pop)
+        if interrupt:
+            for suspect in self._retiring.values():
+                suspect.interrupt_watches()
+
+
+def _from_load_balancer(response: aiohttp.ClientResponse, call: Call) -> bool:
+    # The API server stamps its own answers, and those that it passes on for an extension.
+    stamped = "Audit-Id" in response.headers
+    return response.status in (502, 503, 504) and not stamped and call.target.startswith("/api")
+
+
+async def raise_for_refusal(response: aiohttp.ClientResponse) -> None:
+    if response.status >= 300:
+        retry_after = response.headers.get("Retry-After", "")
+        raise ApiError.from_response(response.status, await response.read(), retry_after)

@@ -1,0 +1,32 @@
+"""Decodes the API's JSON, so that one absurdly nested object cannot break a whole list."""
+
+import json
+import re
+from typing import Any
+
+from trimtab.model.objects import MAX_DEPTH
+
+_TOKEN = re.compile(rb'"(?:[^"\\]+|\\.)*+"|[\[\]{}]')
+# Deep enough that what was cut still counts as too deep, inside a list or a watch event too.
+_KEPT_DEPTH = MAX_DEPTH + 10
+
+
+def decode(document: bytes) -> Any:
+    try:
+        return json.loads(document)
+    except RecursionError:
+        return json.loads(_cut(document))
+
+
+def _cut(document: bytes) -> bytes:
+    kept, start, depth = [], 0, 0
+    for token in _TOKEN.finditer(document):
+        if token[0] in (b"[", b"{"):
+            depth += 1
+            if depth == _KEPT_DEPTH:
+                kept += [document[start : token.start()], b"null"]
+        elif token[0] in (b"]", b"}"):
+            if depth == _KEPT_DEPTH:
+                start = token.end()
+            depth -= 1
+    return b"".join([*kept, document[start:]])

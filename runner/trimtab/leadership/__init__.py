@@ -1,0 +1,1 @@
+"""Decides which replica may run which resources, through Leases."""

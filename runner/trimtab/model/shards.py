@@ -1,0 +1,12 @@
+"""Which shard a resource is in. Replicas of different releases must agree on this."""
+
+import hashlib
+
+from trimtab.model.objects import Key
+
+
+def shard_of(key: Key, count: int) -> int:
+    if count == 1:
+        return 0
+    identity = f"{key.gvk.group}/{key.gvk.kind}/{key.namespace}/{key.name}"
+    return int.from_bytes(hashlib.sha256(identity.encode()).digest()[:8]) % count

@@ -1,0 +1,53 @@
+"""One run's access to the API, and the record of what it did with it."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from trimtab.config.watch import Watch
+from trimtab.kube.route import Guard
+from trimtab.model.objects import Key
+from trimtab.model.redaction import Redactor
+from trimtab.status.kinds import Place
+from trimtab.trigger.inputs import Read
+
+_WRITE_PATIENCE = 5
+
+
+class Write(NamedTuple):
+    verb: Literal["created", "updated", "deleted"]
+    key: Key
+    subresource: str = ""
+
+
+@dataclass(eq=False)
+class Session:
+    key: Key
+    uid: str
+    watch: Watch
+    guard: Guard
+    redact: Redactor
+    token: str = field(default_factory=secrets.token_urlsafe, repr=False)
+
+    writes: list[Write] = field(default_factory=list)
+    places: set[Place] = field(default_factory=set)
+    """Where the run has met dependents of its resource."""
+    reads: set[Read] = field(default_factory=set)
+    versions: dict[Key, str] = field(default_factory=dict)
+    """The last resourceVersion seen of each object, which shows up writes that change nothing."""
+
+    writes_in_flight: set[asyncio.Task[object]] = field(default_factory=set)
+    connections: set[asyncio.Transport] = field(default_factory=set)
+    """Those with a request under way."""
+
+    async def close(self) -> None:
+        """End the run's streams, and let no write of its outlive it."""
+        for connection in self.connections:
+            connection.abort()
+        if writes := set(self.writes_in_flight):
+            try:
+                await asyncio.wait(writes, timeout=_WRITE_PATIENCE)
+            finally:
+                for write in writes:
+                    write.cancel()

@@ -1,0 +1,1 @@
+"""One reconcile: read the resource, play its role, and write down the verdict."""

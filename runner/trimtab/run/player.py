@@ -1,0 +1,156 @@
+"""Plays one resource's role or playbook, with its own credential, and judges the result."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from trimtab.config.settings import Settings
+from trimtab.engine import Engine, Event, Exit, Job
+from trimtab.model import objects
+from trimtab.model.durations import format_duration
+from trimtab.model.objects import SECRET, Object
+from trimtab.proxy.server import Proxy
+from trimtab.proxy.session import Session
+from trimtab.run.observer import Observers, Output, Report, Run
+from trimtab.run.progress import Progress
+from trimtab.run.variables import RefusedError, extra_vars, hints
+from trimtab.verdict import Judge, Verdict
+
+_QUOTED_IN_VERDICTS = ("runner_on_failed", "runner_on_unreachable", "error", "verbose")
+_NOT_RUN = 254
+
+
+def refused(run: Run, message: str) -> Report:
+    """Report a failure from before Ansible could start."""
+    return Report(Verdict(False, message, (), None), run.elapsed)
+
+
+@dataclass(frozen=True)
+class Player:
+    engine: Engine
+    proxy: Proxy
+    observers: Observers
+    settings: Settings
+    environment: Mapping[str, str]
+    """Given to every job, beside its own credential."""
+
+    async def play(self, run: Run, obj: Object, session: Session) -> Report:
+        try:
+            variables = extra_vars(run.watch, obj, finalizing=run.finalizing)
+        except RefusedError as error:
+            return refused(run, str(error))
+        if variables.withheld:
+            run.log.warning("A spec cannot set Ansible's own variables", keys=variables.withheld)
+        run.redact.hide(session.token)
+        if run.key.gvk == SECRET:
+            run.redact.hide_secret(obj)
+
+        follower = _Follower(run, self.observers, self.settings.silent_run_warning)
+        try:
+            ending = await self._execute(run, variables.values, session, follower)
+        finally:
+            follower.stop()
+        verdict = follower.judge.verdict(ending.code, ending.problem)
+        if not verdict.succeeded:
+            message = "\n".join([verdict.message, *hints(variables)])
+            verdict = replace(verdict, message=run.redact(message))
+        slowest = follower.progress.slowest(run.elapsed)
+        return Report(
+            verdict,
+            run.elapsed,
+            follower.progress.requeue_after,
+            tuple(session.writes),
+            tuple(each._replace(task=run.redact(each.task)) for each in slowest),
+            ending.ordinary_path,
+        )
+
+    async def _execute(
+        self, run: Run, variables: Object, session: Session, follower: "_Follower"
+    ) -> Exit:
+        watch = run.watch
+        limit = asyncio.timeout(watch.run_timeout or None)
+        try:
+            run.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            async with self.proxy.admit(session, run.ident) as kubeconfig, limit:
+                job = Job(
+                    ident=run.ident,
+                    directory=run.directory,
+                    content=watch.finalizer.content
+                    if run.finalizing and watch.finalizer
+                    else watch.content,
+                    variables=variables,
+                    environment={
+                        **self.environment,
+                        "KUBECONFIG": str(kubeconfig),
+                        "K8S_AUTH_KUBECONFIG": str(kubeconfig),
+                        "TRIMTAB_RESOURCE": _identity(run),
+                        "TRIMTAB_METRICS_TOKEN": session.token,
+                    },
+                    verbosity=run.options.verbosity,
+                    arguments=self.settings.ansible_args,
+                )
+                return await self.engine.run(job, follower.observe)
+        except OSError as error:
+            if limit.expired():
+                allowed = format_duration(watch.run_timeout)
+                return Exit(_NOT_RUN, f"The run was killed at its runTimeout of {allowed}")
+            return Exit(_NOT_RUN, f"Unable to run reconciliation: {error}")
+
+
+class _Follower:
+    """Hands each event to all who need it, and notices when none come."""
+
+    def __init__(self, run: Run, observers: Observers, patience: float) -> None:
+        self.judge, self.progress = Judge(), Progress()
+        self._run, self._observers, self._patience = run, observers, patience
+        self._heard = run.elapsed
+        self._alarm: asyncio.TimerHandle | None = None
+        if patience:
+            self._check_silence()
+
+    def observe(self, event: Event) -> None:
+        run = self._run
+        self._heard = run.elapsed
+        # Masked before the judge shortens it, since half a secret would no longer be recognised.
+        quoted = event.get("event") in _QUOTED_IN_VERDICTS
+        self.judge.observe(_masked(event, run) if quoted else event)
+        self.progress.observe(event, self._heard)
+        output = Output(event, run.redact)
+        self._observers.tell(lambda observer: observer.output(run, output))
+
+    def stop(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+
+    def _check_silence(self) -> None:
+        silence = self._run.elapsed - self._heard
+        if silence >= self._patience:
+            task = self._run.redact(self.judge.current_task or "the start of the play")
+            self._observers.tell(lambda observer: observer.silent(self._run, task, silence))
+        wait = self._patience - silence % self._patience
+        self._alarm = asyncio.get_running_loop().call_later(wait, self._check_silence)
+
+
+def _masked(event: Event, run: Run) -> Event:
+    data = event.get("event_data") or {}
+    texts = {key: run.redact.within(data[key]) for key in ("res", "task") if key in data}
+    return {
+        **event,
+        "stdout": run.redact(event.get("stdout") or ""),
+        "event_data": {**data, **texts},
+    }
+
+
+def _identity(run: Run) -> str:
+    key = run.key
+    return json.dumps(
+        {
+            "apiVersion": key.gvk.api_version,
+            "kind": key.gvk.kind,
+            "namespace": key.namespace,
+            "name": key.name,
+            "uid": objects.uid(run.resource),
+            "generation": objects.generation(run.resource),
+        }
+    )

@@ -1,0 +1,179 @@
+"""The steps of a reconcile. It is given a key and reads the truth; events only say when to look."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import structlog
+
+from trimtab.config.watch import Watch
+from trimtab.kube.client import Client
+from trimtab.kube.discovery import Discovery
+from trimtab.kube.errors import KubeError
+from trimtab.kube.route import Guard
+from trimtab.model import objects
+from trimtab.model.objects import Key, Object
+from trimtab.proxy.session import Session
+from trimtab.queue.outcome import Again, Done, Outcome, Retry
+from trimtab.queue.schedule import Ticket
+from trimtab.run.artifacts import Artifacts
+from trimtab.run.observer import Observers, Report, Run
+from trimtab.run.options import options_for
+from trimtab.run.player import Player, refused
+from trimtab.status import conditions, kinds
+from trimtab.status.writer import Writer
+from trimtab.system.notices import Notices
+from trimtab.trigger import rules
+from trimtab.trigger.cause import Reason
+from trimtab.watch.dependents import Dependents
+
+log = structlog.get_logger(logger_name="reconciler")
+
+
+@dataclass(frozen=True)
+class _Conclusion:
+    """What a finished run leaves to be written."""
+
+    version: tuple[str, int, bool]
+    conditions: Sequence[conditions.Condition]
+    places: frozenset[kinds.Place]
+    released_finalizer: str | None
+    outcome: Outcome
+
+
+class Reconciler:
+    def __init__(
+        self,
+        watches: Sequence[Watch],
+        client: Client,
+        discovery: Discovery,
+        dependents: Dependents,
+        player: Player,
+        artifacts: Artifacts,
+        observers: Observers,
+        notices: Notices,
+    ) -> None:
+        self._watches = {watch.gvk: watch for watch in watches}
+        self._client, self._discovery, self._dependents = client, discovery, dependents
+        self._player, self._artifacts = player, artifacts
+        self._observers, self._notices = observers, notices
+        self._unwritten: dict[Key, _Conclusion] = {}
+
+    async def reconcile(self, ticket: Ticket, guard: Guard) -> Outcome:
+        try:
+            return await self._reconcile(ticket, guard)
+        except KubeError as error:
+            key = ticket.key
+            place = {"kind": key.gvk.kind, "namespace": key.namespace, "name": key.name}
+            log.error("Reconciler error; retrying", error=str(error), **place)
+            return Retry()
+
+    def forget(self, key: Key) -> None:
+        self._unwritten.pop(key, None)
+        self._dependents.inputs.keep_only(key)
+        self._artifacts.remove(key)
+        self._observers.tell(lambda observer: observer.forgotten(key))
+
+    async def _reconcile(self, ticket: Ticket, guard: Guard) -> Outcome:
+        key, watch = ticket.key, self._watches[ticket.key.gvk]
+        reasons = {cause.reason for cause in ticket.causes}
+        if reasons != {Reason.RETRY}:
+            self._unwritten.pop(key, None)
+        resource = await self._discovery.by_kind(key.gvk)
+        obj = await self._client.find(resource.path_of(key))
+        if not obj or not watch.has_work_for(obj):
+            return Done()
+        writer = Writer(self._client, resource, watch, obj, guard, self._notices)
+        # A verdict that could not be written is written again. The play is not run again for it.
+        if (unwritten := self._unwritten.get(key)) and unwritten.version == _version(obj):
+            return await self._conclude(key, unwritten, writer)
+
+        run = Run(
+            ident=str(secrets.randbits(63)),
+            ticket=ticket,
+            watch=watch,
+            resource=obj,
+            options=options_for(watch, obj),
+            directory=self._artifacts.directory(key),
+            finalizing=objects.is_deleting(obj),
+        )
+        if not run.options.error:
+            await self._prepare(
+                run, writer, edited=bool(reasons & {Reason.EDITED, Reason.DELETING})
+            )
+        if not writer.latest or objects.is_deleting(writer.latest) != run.finalizing:
+            return Done()  # deleted meanwhile, and that event brings the next run if one is due
+        guard()
+        session = Session(key, objects.uid(obj), watch, guard, run.redact)
+        report = await self._play(run, writer.latest, session)
+        try:
+            return await self._conclude(key, _conclusion(run, report, session), writer)
+        finally:
+            self._observers.tell(lambda observer: observer.finished(run, report))
+            self._artifacts.add(run.artifacts, keep=run.options.artifacts)
+
+    async def _prepare(self, run: Run, writer: Writer, *, edited: bool) -> None:
+        watch = run.watch
+        if watch.finalizer:
+            await writer.add_finalizer(watch.finalizer.name)
+        if conditions.has_new_spec(run.resource, edited=edited):
+            await writer.set_conditions(conditions.started(standard=watch.standard_conditions))
+        for gvk, namespace in kinds.recorded(run.resource):
+            await self._follow_recorded(run, Key(gvk, namespace, ""))
+
+    async def _follow_recorded(self, run: Run, place: Key) -> None:
+        if self._dependents.knows(place.gvk, place.namespace):
+            return
+        try:
+            resource = await self._discovery.by_kind(place.gvk)
+        except KubeError:  # the kind is gone, and its objects with it
+            return
+        place = place if resource.namespaced else place._replace(namespace="")
+        if rules.follows(run.watch, run.key, place):
+            await self._dependents.follow(place.gvk, place.namespace)
+
+    async def _play(self, run: Run, obj: Object, session: Session) -> Report:
+        self._observers.tell(lambda observer: observer.started(run))
+        if run.options.error:
+            return refused(run, run.options.error)
+        try:
+            report = await self._player.play(run, obj, session)
+        except BaseException:
+            self._observers.tell(lambda observer: observer.abandoned(run))
+            self._artifacts.add(run.artifacts, keep=run.options.artifacts)
+            raise
+        self._artifacts.mark_latest(run.artifacts)
+        if report.verdict.succeeded:  # a failed run may not have got to all of its reads
+            self._dependents.inputs.keep_only(run.key, frozenset(session.reads))
+        return report
+
+    async def _conclude(self, key: Key, conclusion: _Conclusion, writer: Writer) -> Outcome:
+        self._unwritten[key] = conclusion
+        if conclusion.released_finalizer:
+            await writer.remove_finalizer(conclusion.released_finalizer)
+        await writer.set_conditions(conclusion.conditions, conclusion.places)
+        self._unwritten.pop(key, None)
+        return conclusion.outcome
+
+
+def _version(obj: Object) -> tuple[str, int, bool]:
+    return objects.uid(obj), objects.generation(obj), objects.is_deleting(obj)
+
+
+def _conclusion(run: Run, report: Report, session: Session) -> _Conclusion:
+    verdict, standard = report.verdict, run.watch.standard_conditions
+    result = asdict(verdict.recap) if verdict.recap else None
+    released = None
+    outcome: Outcome
+    if not verdict.succeeded:
+        wanted, outcome = conditions.failed(verdict.message, result, standard=standard), Retry()
+    else:
+        wanted = conditions.succeeded(result, standard=standard)
+        if report.requeue_after is not None:
+            outcome = Again(report.requeue_after)
+        elif run.finalizing and run.watch.finalizer:
+            outcome, released = Done(), run.watch.finalizer.name
+        else:
+            outcome = Done(run.options.period)
+    places = frozenset(session.places)
+    return _Conclusion(_version(run.resource), wanted, places, released, outcome)

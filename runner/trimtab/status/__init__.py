@@ -1,0 +1,1 @@
+"""What the runner writes on a resource: conditions, the finalizer and Events."""

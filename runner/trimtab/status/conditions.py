@@ -1,0 +1,135 @@
+"""The conditions that each moment of a run calls for. Pure: the caller brings the time.
+
+Conditions of other types are never touched, and neither are other fields of ours.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from trimtab.model import objects
+from trimtab.model.objects import Object
+
+MAX_MESSAGE = 4096
+"""In characters. That keeps a message far inside the 32,768 that condition schemas allow."""
+
+_RUNNING = "Running reconciliation"
+_SUCCEEDED = "Last reconciliation succeeded"
+
+
+@dataclass(frozen=True)
+class Condition:
+    type: str
+    status: bool
+    reason: str = ""
+    message: str = ""
+    result: Mapping[str, Any] | None = None
+    only_if_present: bool = False
+
+
+def started(*, standard: bool) -> list[Condition]:
+    own = [
+        Condition("Successful", False, "Running", _RUNNING, only_if_present=True),
+        Condition("Running", True, "Running", _RUNNING),
+    ]
+    return _standard("Reconciling", "Running", _RUNNING) * standard + own
+
+
+def succeeded(result: Mapping[str, Any] | None, *, standard: bool) -> list[Condition]:
+    own = [
+        Condition("Running", True, "Successful", "Awaiting next reconciliation", result),
+        Condition("Successful", True, "Successful", _SUCCEEDED),
+        Condition("Failure", False),
+    ]
+    return _standard("Ready", "Successful", _SUCCEEDED) * standard + own
+
+
+def failed(message: str, result: Mapping[str, Any] | None, *, standard: bool) -> list[Condition]:
+    message = shorten(message, MAX_MESSAGE)
+    own = [
+        Condition("Running", False, "Failed", "Last reconciliation failed"),
+        Condition("Failure", True, "Failed", message, result),
+        Condition("Successful", False),
+    ]
+    return _standard("Stalled", "Failed", message) * standard + own
+
+
+def _standard(true: str, reason: str, message: str) -> list[Condition]:
+    """Exactly one of the three that kstatus reads is true."""
+    return [
+        Condition(type_, type_ == true, reason, message if type_ in (true, "Ready") else "")
+        for type_ in ("Reconciling", "Stalled", "Ready")
+    ]
+
+
+def merge(
+    obj: Mapping[str, Any], wanted: Sequence[Condition], generation: int, now: datetime
+) -> list[Any]:
+    """Return the object's conditions with `wanted` set, as judged at `generation`."""
+    conditions = _conditions(obj)
+    stamp = now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    for condition in wanted:
+        old = _find(conditions, condition.type)
+        if not old and condition.only_if_present:
+            continue
+        new = {key: value for key, value in old.items() if key != "ansibleResult"} | {
+            "type": condition.type,
+            "status": str(condition.status),
+            "reason": condition.reason,
+            "message": condition.message,
+        }
+        if old.get("status") != new["status"] or not old.get("lastTransitionTime"):
+            new["lastTransitionTime"] = stamp
+        if generation:
+            new["observedGeneration"] = generation
+        if condition.result:
+            new["ansibleResult"] = dict(condition.result)
+        # Scripts pick conditions by position, so keep ansible-operator's order: what changes moves
+        # to the end.
+        if (old.get("status"), old.get("reason")) == (new["status"], new["reason"]):
+            conditions[conditions.index(old)] = new
+        else:
+            conditions = [*(each for each in conditions if each is not old), new]
+    return conditions
+
+
+def has_new_spec(obj: Mapping[str, Any], *, edited: bool) -> bool:
+    """Say whether no run has yet been announced for this generation.
+
+    A CRD may prune `observedGeneration`. Then only `edited`, the run's cause, can tell.
+    """
+    if not (running := _find(_conditions(obj), "Running")):
+        return True
+    if "observedGeneration" not in running:
+        return edited
+    return bool(running["observedGeneration"] != objects.generation(obj))
+
+
+def has_failed(obj: Mapping[str, Any]) -> bool:
+    return _find(_conditions(obj), "Failure").get("status") == "True"
+
+
+def is_settled(obj: Mapping[str, Any]) -> bool:
+    """Say whether the last run of this spec went to its end, and succeeded."""
+    succeeded = _find(_conditions(obj), "Successful").get("status") == "True"
+    return succeeded and not has_new_spec(obj, edited=False)
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut the middle: a message starts with the task, and a traceback ends with the cause."""
+    text = text.encode(errors="replace").decode()  # a lone surrogate cannot be stored
+    if len(text) <= limit:
+        return text
+    gap = "\n[... cut ...]\n"
+    tail = (limit - len(gap)) // 3
+    return text[: limit - len(gap) - tail] + gap + text[-tail:]
+
+
+def _conditions(obj: Mapping[str, Any]) -> list[Any]:
+    conditions = objects.status(obj).get("conditions")
+    return list(conditions) if isinstance(conditions, list) else []
+
+
+def _find(conditions: list[Any], type_: str) -> Object:
+    return next((c for c in conditions if isinstance(c, dict) and c.get("type") == type_), {})

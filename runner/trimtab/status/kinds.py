@@ -1,0 +1,40 @@
+"""The kinds of a resource's dependents, as its status records them.
+
+A role may skip an object once it exists. Without this record, a restarted runner would never learn
+to watch that object's kind.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from trimtab.model import objects
+from trimtab.model.objects import GVK, Object
+
+Place = tuple[GVK, str]
+"""A kind, and a namespace that has dependents of that kind."""
+
+_MOST = 200
+
+
+def recorded(obj: Mapping[str, Any]) -> set[Place]:
+    record = objects.status(obj).get("trimtab")
+    entries = record.get("dependentKinds") if isinstance(record, dict) else None
+    own_namespace = obj["metadata"].get("namespace", "")
+    places = set()
+    for entry in entries[:_MOST] if isinstance(entries, list) else ():
+        match str(entry).split(" "):
+            case [api_version, kind]:
+                places.add((GVK.parse(api_version, kind), own_namespace))
+            case [api_version, kind, namespace]:
+                places.add((GVK.parse(api_version, kind), namespace))
+    return places
+
+
+def record(obj: Mapping[str, Any], places: Iterable[Place]) -> Object:
+    """Return the status keys that add `places` to the record."""
+    own_namespace = obj["metadata"].get("namespace", "")
+    entries = {
+        f"{gvk.api_version} {gvk.kind}" + ("" if where in ("", own_namespace) else f" {where}")
+        for gvk, where in {*recorded(obj), *places}
+    }
+    return {"trimtab": {"dependentKinds": sorted(entries)[:_MOST]}} if entries else {}

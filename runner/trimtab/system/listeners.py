@@ -1,0 +1,66 @@
+"""Listening sockets, and HTTP servers that no client can keep from closing."""
+
+import socket
+import ssl
+from typing import Any
+
+import structlog
+from aiohttp import web
+
+from trimtab.errors import TrimtabError
+
+log = structlog.get_logger(logger_name="operator")
+
+
+def bind(address: str, flag: str) -> socket.socket:
+    """Listen on Go's `host:port`, where an empty host means every interface."""
+    host, colon, port = address.rpartition(":")
+    host = host.strip("[]")
+    if not (colon and port.isdecimal() and int(port) < 2**16):
+        raise TrimtabError(f"{flag}: {address!r} is not an address. Write :8080 or 127.0.0.1:8080.")
+    everywhere = host in ("", "::") and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if everywhere or ":" in host else socket.AF_INET
+    try:
+        sock = socket.create_server((host, int(port)), family=family, dualstack_ipv6=everywhere)
+    except OSError as error:
+        raise TrimtabError(f"{flag}: cannot listen on {address}: {error.strerror}.") from None
+    log.info("Listening", purpose=flag, host=sock.getsockname()[0], port=sock.getsockname()[1])
+    return sock
+
+
+def bind_optional(asked: str | None, usual: str, flag: str) -> socket.socket | None:
+    """Listen where the user asked, or try the usual place. `0` and the empty text mean nowhere."""
+    if asked is not None:
+        return None if asked in ("", "0") else bind(asked, flag)
+    try:
+        return bind(usual, flag)
+    except TrimtabError as error:
+        log.warning("Going on without a listener whose usual port is taken", error=str(error))
+        return None
+
+
+class Listener:
+    def __init__(self, runner: web.AppRunner) -> None:
+        self._runner = runner
+
+    async def close(self) -> None:
+        for connection in self._runner.server.connections if self._runner.server else ():
+            if connection.transport:
+                connection.transport.abort()
+        await self._runner.cleanup()
+
+
+async def serve(
+    app: web.Application, sock: socket.socket, tls: ssl.SSLContext | None = None, **limits: Any
+) -> Listener:
+    runner = web.AppRunner(
+        app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1, **limits
+    )
+    await runner.setup()
+    await web.SockSite(runner, sock, ssl_context=tls).start()
+    return Listener(runner)
+
+
+def bearer_token(request: web.BaseRequest) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""

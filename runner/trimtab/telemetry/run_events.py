@@ -1,0 +1,49 @@
+"""Chooses which moments of a resource's life are worth a Kubernetes Event."""
+
+from typing import Literal
+
+from trimtab.model import objects
+from trimtab.model.durations import format_duration
+from trimtab.model.objects import Key
+from trimtab.queue.schedule import FREE_ROUNDS
+from trimtab.run.observer import Observer, Report, Run
+from trimtab.status.conditions import has_failed
+from trimtab.status.events import Event, EventPublisher
+
+
+class RunEvents(Observer):
+    def __init__(self, publisher: EventPublisher) -> None:
+        self._publisher = publisher
+        self._failing: set[Key] = set()
+
+    def started(self, run: Run) -> None:
+        if run.ticket.rounds < FREE_ROUNDS:
+            return
+        cause = next(each for each in run.ticket.causes if each.contested is not None)
+        what = f"{cause.contested} of {cause.subject}" if cause.contested else str(cause.subject)
+        writer = f" (last by {cause.manager})" if cause.manager else ""
+        message = (
+            f"Runs are being slowed down: each one writes {what}, and a change to it{writer} "
+            "then starts the next. Have one writer set it, to a stable value."
+        )
+        self._publish(run, "Warning", "ReconcileLoop", message)
+
+    def silent(self, run: Run, task: str, seconds: float) -> None:
+        message = f"The run has been silent for {format_duration(seconds)}, in {task}"
+        self._publish(run, "Warning", "RunSilent", message)
+
+    def finished(self, run: Run, report: Report) -> None:
+        if not report.verdict.succeeded:
+            self._failing.add(run.key)
+            self._publish(run, "Warning", "ReconcileFailed", report.verdict.message)
+        elif run.key in self._failing or (run.watch.manage_status and has_failed(run.resource)):
+            self._failing.discard(run.key)
+            self._publish(run, "Normal", "ReconcileRecovered", "The run succeeded after a failure")
+
+    def forgotten(self, key: Key) -> None:
+        self._failing.discard(key)
+
+    def _publish(
+        self, run: Run, type_: Literal["Normal", "Warning"], reason: str, message: str
+    ) -> None:
+        self._publisher.publish(Event(run.key, objects.uid(run.resource), type_, reason, message))

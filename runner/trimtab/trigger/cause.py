@@ -1,0 +1,45 @@
+"""Why a resource is run."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from trimtab.model.objects import Key
+
+_FIELDS_SHOWN = 5
+
+
+class Reason(StrEnum):
+    CREATED = "created"
+    EDITED = "edited"
+    DELETING = "deleting"
+    DEPENDENT_CHANGED = "dependent changed"
+    DEPENDENT_DELETED = "dependent deleted"
+    INPUT_CHANGED = "input changed"
+    """A Secret or ConfigMap that the role read was created, changed or deleted."""
+    RETRY = "retry"
+    REQUEUE = "requeue_after"
+    CATCH_UP = "catch-up"
+    """Found at start-up with a change that no run has finished."""
+    START_UP = "start-up"
+    PERIOD = "period"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    reason: Reason
+    subject: Key | None = None
+    """The object that changed."""
+    fields: tuple[str, ...] = ()
+    """Paths such as `spec.replicas`. Never values, which may be secret."""
+    manager: str = ""
+    """Who made the change, as far as `managedFields` tells."""
+    contested: str | None = None
+    """Set if the resource's own last run wrote the same thing: the field, or "" for the object."""
+
+    def __str__(self) -> str:
+        text = f"{self.reason}: {self.subject}" if self.subject else str(self.reason)
+        if self.fields:
+            more = len(self.fields) - _FIELDS_SHOWN
+            text += f", {', '.join(self.fields[:_FIELDS_SHOWN])}"
+            text += f" and {more} more" if more > 0 else ""
+        return f"{text} (by {self.manager})" if self.manager else text

@@ -1,0 +1,107 @@
+"""The little that is remembered of a watched object, and how two such memories differ."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from ansible_collections.trimtab.k8s.plugins.module_utils._diff import diff, without_bookkeeping
+from trimtab.model import objects
+from trimtab.model.objects import GVK, SECRET, Key, Object
+
+Path = tuple[str, ...]
+
+_MOST_FIELDS = 50
+_LONGEST_STEP = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    uid: str
+    generation: int
+    packed: bytes
+    """The object without bookkeeping, compressed: a tenth of its size as Python objects."""
+
+    @classmethod
+    def of(cls, gvk: GVK, obj: Mapping[str, Any]) -> Self:
+        content = without_bookkeeping(obj)
+        for key in ("apiVersion", "kind"):  # lists leave these out of built-in kinds' items
+            content.pop(key, None)
+        if gvk == SECRET:
+            content["data"] = {key: _digest(v) for key, v in (content.get("data") or {}).items()}
+        if objects.is_too_deep(content):
+            content = {"metadata": content["metadata"]}
+        packed = zlib.compress(json.dumps(content, sort_keys=True).encode(), 1)
+        return cls(objects.uid(obj), objects.generation(obj), packed)
+
+    def content(self) -> Object:
+        content: Object = json.loads(zlib.decompress(self.packed))
+        return content
+
+
+@dataclass(frozen=True)
+class Change:
+    key: Key
+    before: Snapshot | None
+    after: Snapshot | None
+    """None if the object is gone."""
+    latest: Mapping[str, Any]
+    """The whole object as last seen."""
+    listed: bool = False
+    """Found by a list, so it may stand for several writes."""
+    initial: bool = False
+    """Found by the first list: the object was there before the watch began."""
+
+    @cached_property
+    def paths(self) -> tuple[Path, ...]:
+        if not (self.before and self.after) or self.before.packed == self.after.packed:
+            return ()
+        patch = diff(self.before.content(), self.after.content())
+        pointers = dict.fromkeys(operation["path"] for operation in patch)
+        return tuple(map(_steps, pointers))
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        shown = self.paths[:_MOST_FIELDS]
+        return tuple(".".join(step[:_LONGEST_STEP] for step in path) for path in shown)
+
+    @cached_property
+    def manager(self) -> str:
+        """Name the latest manager of a changed field, or else the latest of the object."""
+        if not self.after:
+            return ""
+        entries = [
+            entry
+            for entry in self.latest["metadata"].get("managedFields") or ()
+            if entry.get("subresource") != "status"
+        ]
+        paths = self.paths[:_MOST_FIELDS]
+        owners = [each for each in entries if any(_owns(each, path) for path in paths)]
+        by_time = sorted(owners or entries, key=lambda entry: entry.get("time", ""))
+        return str(by_time[-1].get("manager", "")) if by_time else ""
+
+
+def _digest(value: str) -> str:
+    return hashlib.blake2b(value.encode(), digest_size=12).hexdigest()
+
+
+def _steps(pointer: str) -> Path:
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
+
+
+def _owns(entry: Mapping[str, Any], path: Path) -> bool:
+    nodes = [entry.get("fieldsV1") or {}]
+    for step in path:
+        if {} in nodes:  # the manager owns this whole value
+            break
+        # List items are recorded by key, not by index, so any item may be the one.
+        nodes = [
+            child
+            for node in nodes
+            for name, child in node.items()
+            if name == f"f:{step}" or (step.isdecimal() and name.startswith(("k:", "v:")))
+        ]
+    return bool(nodes)

@@ -1,0 +1,59 @@
+"""The two requests that follow a kind: a list in pages, and a watch that cannot hang."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from urllib.parse import urlencode
+
+from trimtab.kube.client import Client, raise_for_refusal
+from trimtab.kube.decoding import decode
+from trimtab.kube.errors import ApiError
+from trimtab.kube.route import Call
+from trimtab.model.objects import Object
+
+_JSON = {"Accept": "application/json"}
+_FIRST_PAGE, _LARGEST_PAGE = 50, 500
+_PAGE_BYTES = 2**20
+_PAGE_TIMEOUT = 30
+_LATENESS = 4  # how long after its announced end a watch counts as frozen
+
+
+async def list_pages(client: Client, path: str, query: Mapping[str, str]) -> AsyncIterator[Object]:
+    """Yield pages of about a megabyte, so that large objects cost no more memory than small."""
+    paging = {"limit": str(_FIRST_PAGE)}
+    while True:
+        call = Call("GET", f"{path}?{urlencode({**query, **paging})}", _PAGE_TIMEOUT, _JSON)
+        async with client.exchange(call) as response:
+            await raise_for_refusal(response)
+            body = await response.read()
+        page = decode(body)
+        page["items"] = page.get("items") or []
+        yield page
+        if not (token := page["metadata"].get("continue")):
+            return
+        fitting = _PAGE_BYTES * max(len(page["items"]), 1) // len(body)
+        paging = {"limit": str(min(max(fitting, 5), _LARGEST_PAGE)), "continue": token}
+
+
+async def watch(
+    client: Client,
+    path: str,
+    query: Mapping[str, str],
+    seconds: int,
+    on_event: Callable[[str, Object], None],
+) -> None:
+    """Watch for `seconds`. Only by ending on time does a quiet watch differ from a frozen one."""
+    query = {**query, "watch": "1", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
+    call = Call("GET", f"{path}?{urlencode(query)}", seconds + _LATENESS, _JSON, resumable=True)
+    async with client.exchange(call) as response:
+        await raise_for_refusal(response)
+        pending = bytearray()
+        async for chunk in response.content.iter_any():
+            pending += chunk
+            if b"\n" not in chunk:
+                continue
+            *lines, pending = pending.split(b"\n")
+            for line in filter(None, lines):
+                event = decode(bytes(line))
+                obj = event["object"]
+                if event["type"] == "ERROR":
+                    raise ApiError(obj.get("code", 500), obj.get("message", "the watch failed"))
+                on_event(event["type"], obj)

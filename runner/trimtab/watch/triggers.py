@@ -1,0 +1,25 @@
+"""Where changes become causes: joins the pure rules of `trigger` to the clock and the queue."""
+
+import time
+from collections.abc import Callable, Iterable
+
+from trimtab.model.objects import Key
+from trimtab.trigger.attribution import Attribution, Notice, Version
+from trimtab.trigger.cause import Cause
+
+
+class Triggers:
+    def __init__(self, submit: Callable[[Key, Cause], None]) -> None:
+        self.submit = submit
+        self._attribution = Attribution()
+
+    def notice(self, key: Key, notice: Notice) -> None:
+        for cause in self._attribution.notice(key, notice, time.monotonic()):
+            self.submit(key, cause)
+
+    def write_started(self, key: Key) -> None:
+        self._attribution.write_started(key)
+
+    def write_ended(self, key: Key, versions: Iterable[Version]) -> None:
+        for cause in self._attribution.write_ended(key, versions, time.monotonic()):
+            self.submit(key, cause)
