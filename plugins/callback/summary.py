@@ -8,7 +8,7 @@ name: summary
 type: aggregate
 short_description: Sum up a playbook's changes to Kubernetes objects, and its failures
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - After the recap, lists each object that this collection's modules changed, whether each failure
     was ignored, rescued or fatal, and the diagnosis of each rollout that failed.

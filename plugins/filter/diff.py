@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: diff
 short_description: The JSON Patch between two versions of a Kubernetes object
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Compares two objects, leaving out C(status), C(managedFields), C(resourceVersion) and the rest
     of the server's bookkeeping. The values of a Secret are masked.

@@ -299,7 +299,7 @@ class Client:
         if body is not None:
             headers["Content-Type"] = content_type
         try:
-            response = self._pool.urlopen(
+            response = self._pool.request_encode_url(
                 method,
                 self.host + path + (f"?{urlencode(pairs)}" if pairs else ""),
                 body=None if body is None else _encode(body),

@@ -25,6 +25,13 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_SLIPS = (
+    (r"^ *\t", "indent with plain spaces"),
+    (r"\xa0", "replace the non-breaking space with a plain one"),
+    (r"\{[{%]", "files are not templates, so render it with the template lookup into definition"),
+    (r"^```", "remove the Markdown fence"),
+    (r"^\s*//", "comments start with #, and JSON has none"),
+)
 
 
 def decode(data: bytes, source: str) -> str:
@@ -68,12 +75,9 @@ def parse(text: str, source: str) -> Iterator[tuple[str, Any]]:
 
 
 def _hint(text: str, mark: Any) -> str:
-    line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-    if "{{" in line or "{%" in line:
-        return "; files are not templates, so render it with the template lookup into definition"
-    if re.match(r" *[\t\xa0]", line):
-        return "; indent with plain spaces"
-    return ""
+    # A parser often stumbles one line after the slip.
+    lines = "\n".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
+    return next((f"; {hint}" for slip, hint in _SLIPS if re.search(slip, lines, re.MULTILINE)), "")
 
 
 def _json_values(text: str, source: str) -> list[Any] | None:

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: event
 short_description: Record a Kubernetes Event about a resource
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Records an Event about the resource being reconciled, or about the one that you name, where
     C(kubectl describe) shows it. For a cluster-scoped resource that is the namespace C(default).
@@ -18,7 +18,7 @@ options:
     description: What happened, as one word in CamelCase.
     type: str
     required: true
-  message:
+  msg:
     description: What happened, for people.
     type: str
     required: true
@@ -45,7 +45,7 @@ EXAMPLES = r"""
   trimtab.k8s.event:
     type: Warning
     reason: BackupSkipped
-    message: The bucket is not reachable
+    msg: The bucket is not reachable
 """
 
 RETURN = r"""
@@ -71,7 +71,7 @@ def new_event(params: Object, ref: Ref, uid: str, now: str) -> Object:
     content = {
         "involvedObject": about | ({"namespace": ref.namespace} if ref.namespace else {}),
         "reason": params["reason"],
-        "message": params["message"],
+        "message": params["msg"],
         "type": params["type"],
         "source": {"component": params["component"]},
         "reportingComponent": params["component"],
@@ -118,7 +118,7 @@ def record(task: Task) -> dict[str, Any]:
 def main() -> None:
     options = {
         "reason": {"type": "str", "required": True},
-        "message": {"type": "str", "required": True},
+        "msg": {"type": "str", "required": True},
         "type": {"type": "str", "choices": ["Normal", "Warning"], "default": "Normal"},
         "component": {"type": "str", "default": "trimtab"},
         **subject_options(),

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: metric
 short_description: Publish a Prometheus metric from an operator's role
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Updates a metric on the runner's metrics endpoint. Its first use registers it.
   - Give one of O(counter), O(gauge), O(histogram) and O(summary), with at most one operation. An

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: operator
 short_description: Install, upgrade or remove a Kubernetes operator
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Applies an operator's manifests as M(trimtab.k8s.resources) does, waits for them, and then
     deletes what the earlier version had and this one lacks.

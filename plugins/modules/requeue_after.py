@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: requeue_after
 short_description: Reconcile the resource again after a delay
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Asks the runner to run again for the resource being reconciled. The play goes on; follow this
     task with M(ansible.builtin.meta) to end it.

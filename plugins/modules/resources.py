@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: resources
 short_description: Apply a set of Kubernetes manifests
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Applies manifests on the server side, in phases. Namespaces come first, then CRDs until they
     are established, RBAC and configuration, workloads, webhooks, and custom resources.

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: rollout
 short_description: Wait for Kubernetes objects, and explain a rollout that fails
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Watches objects until all are ready. A Job must have completed, a Service must have a ready pod
     behind it, and a custom resource must have been reported on by its controller.

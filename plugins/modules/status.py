@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: status
 short_description: Set fields and conditions in a resource's status
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Writes the status of the resource being reconciled, or of the one that you name.
   - Conditions that the runner or others wrote are always kept. If somebody writes at the same
@@ -17,31 +17,18 @@ options:
   status:
     description:
       - Fields to set. Dictionaries are merged, lists are replaced, and null removes a field.
-      - A list under the key C(conditions) is treated as O(conditions), and may have further keys.
+      - A list under the key C(conditions) is treated as O(conditions).
     type: dict
     default: {}
   conditions:
     description:
-      - Conditions to set, matched by type. Each gets C(observedGeneration), and a
-        C(lastTransitionTime) that moves only when its status does.
+      - Conditions to set, matched by type. Each needs C(type) and C(status), which is V(True),
+        V(False) or V(Unknown), and may have C(reason), which defaults to the type, and C(message).
+      - Each gets C(observedGeneration), and a C(lastTransitionTime) that moves only when its
+        status does.
     type: list
     elements: dict
     default: []
-    suboptions:
-      type:
-        description: What the condition is about, such as V(Ready).
-        type: str
-        required: true
-      status:
-        description: V(True), V(False) or V(Unknown).
-        type: raw
-        required: true
-      reason:
-        description: One word in CamelCase. Defaults to the type.
-        type: str
-      message:
-        description: An explanation for people.
-        type: str
   remove_conditions:
     description: Types of conditions to remove.
     type: list
@@ -139,15 +126,9 @@ def write(task: Task) -> dict[str, Any]:
 
 
 def main() -> None:
-    condition = {
-        "type": {"type": "str", "required": True},
-        "status": {"type": "raw", "required": True},
-        "reason": {"type": "str"},
-        "message": {"type": "str"},
-    }
     options = {
         "status": {"type": "dict", "default": {}},
-        "conditions": {"type": "list", "elements": "dict", "default": [], "options": condition},
+        "conditions": {"type": "list", "elements": "dict", "default": []},
         "remove_conditions": {"type": "list", "elements": "str", "default": []},
         "replace": {"type": "bool", "default": False},
         **subject_options(),

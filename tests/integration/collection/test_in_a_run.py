@@ -102,7 +102,7 @@ def test_an_event_lands_beside_its_resource_and_repeats_are_counted(
     cluster.apply(crd(group, scope=scope))
     home = namespace if scope == "Namespaced" else None
     thing = cluster.apply(widget(group, "thing", home))
-    options = {"env": reconciling(thing), "reason": "Skipped", "message": "{{ text }}"}
+    options = {"env": reconciling(thing), "reason": "Skipped", "msg": "{{ text }}"}
     for check_mode in (True, False, False, True):
         assert succeeds("event", cluster, check_mode=check_mode, **options)["changed"]
     (event,) = events_about(cluster, thing, home or "default")
@@ -115,7 +115,7 @@ def test_an_event_needs_only_the_right_to_create(cluster, namespace, thing, tmp_
         account, [{"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}], namespace
     )
     kubeconfig = cluster.kubeconfig_for(account, tmp_path / "kubeconfig")
-    options = {"env": reconciling(thing), "reason": "A", "message": "b", "kubeconfig": kubeconfig}
+    options = {"env": reconciling(thing), "reason": "A", "msg": "b", "kubeconfig": kubeconfig}
     for _ in range(2):
         eventually(lambda: succeeds("event", **options))
     assert len(events_about(cluster, thing, namespace)) == 2

@@ -75,6 +75,8 @@ def test_anchors_and_merges(tmp_path):
         (HEAD + HEAD.replace("name: a", "name: b"), "line 7, column 1: not valid YAML: the key"),
         (HEAD + "data:\n\ta: b", "indent with plain spaces"),
         (HEAD + "data:\n  a: {{ b }}", "files are not templates"),
+        (HEAD.replace("kind: ", "kind:\xa0"), "non-breaking space"),
+        (f"```yaml\n{HEAD}```", "Markdown fence"),
         (HEAD + "data:\n  port: 80", "data.port: expected text, not a number; put it in quotes"),
         (HEAD + "  labels: [a]", "metadata.labels: expected a map"),
         (HEAD + "  namespace: 7", "metadata.namespace: expected text"),
