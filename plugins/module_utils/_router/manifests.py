@@ -6,7 +6,7 @@ from __future__ import annotations
 from .._objects import Object, Ref
 from . import labels
 from .options import Router
-from .ports import claims, older_than
+from .ports import CONTROLLER, claims, older_than
 from .route_crd import ROUTE_API
 from .workload import MANAGED_BY, Workload, metadata
 
@@ -61,6 +61,10 @@ def rights(router: Router, workload: Workload, openshift: bool) -> list[Object]:
         rules.append(rule("", "endpoints", *read))
     if env.get("NAMESPACE_LABELS"):
         rules.append(rule("", "namespaces", *read))
+    if workload.listeners[2].process == CONTROLLER:
+        # It asks about every request for metrics that has no password, and answers 500 if it can't.
+        rules.append(rule("authentication.k8s.io", "tokenreviews", "create"))
+        rules.append(rule("authorization.k8s.io", "subjectaccessreviews", "create"))
     if openshift:
         constraint = "hostnetwork" if claims(workload.pod) else "restricted"
         use = rule("security.openshift.io", "securitycontextconstraints", "use")

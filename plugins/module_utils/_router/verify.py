@@ -24,7 +24,7 @@ with suppress(ImportError):  # It comes with `kubernetes`, whose absence connect
     import urllib3
 
 _REQUEST_SECONDS = 10
-_RELOAD_SECONDS = 5  # By default, a new Route may wait this long for the next reload.
+_RELOAD_SECONDS = 10  # A new Route and its endpoints may each wait 5 s for a reload.
 
 Answer = tuple[int, str]
 

@@ -195,7 +195,8 @@ def _container(
             | ({"hostPort": port.host} if port.host else {})
             for name, port in ports.items()
         ],
-        "startupProbe": probe("/healthz", periodSeconds=1, failureThreshold=120),
+        # The router logs each failed probe. More of them would push the cause out of its last lines.
+        "startupProbe": probe("/healthz", periodSeconds=3, failureThreshold=40),
         "livenessProbe": probe("/healthz", periodSeconds=10),
         "readinessProbe": probe("/healthz/ready" if knows_ready else "/healthz", periodSeconds=2),
         "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}},

@@ -61,6 +61,7 @@ def test_the_canary_belongs_to_the_shard(shard):
     ("options", "openshift", "more"),
     [
         ({}, False, set()),
+        ({"stats_port": 1936}, False, {"tokenreviews", "subjectaccessreviews"}),
         ({"image": OLD_IMAGE}, False, {"endpoints"}),
         ({"env": {"ROUTER_WATCH_ENDPOINTS": True}}, False, {"endpoints"}),
         ({"namespace_labels": "team=a"}, False, {"namespaces"}),
@@ -68,6 +69,7 @@ def test_the_canary_belongs_to_the_shard(shard):
     ],
 )
 def test_rights_are_granted_only_when_they_are_needed(options, openshift, more):
+    options = {"stats_port": 0, **options}
     role, _ = manifests.rights(router(**options), workload(**options), openshift)
     granted = {resource for rule in role["rules"] for resource in rule["resources"]}
     assert granted == {"routes", "routes/status", "services", "endpointslices"} | more

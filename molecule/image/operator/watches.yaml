@@ -1,0 +1,5 @@
+---
+- group: test.trimtab.example
+  version: v1
+  kind: Report
+  role: report
