@@ -1,0 +1,1 @@
+"""`trimtab init`: the files of a new operator project."""
