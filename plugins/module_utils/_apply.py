@@ -20,6 +20,9 @@ from ._wait import GRACE_SECONDS, Deadline, wait_until_gone, wait_until_ready
 
 FIELD_MANAGER = "trimtab"
 
+# The server's caches take a moment to learn of a new schema, role or account.
+_SETTLING_SECONDS = 5
+
 T = TypeVar("T")
 
 
@@ -89,35 +92,41 @@ class Applier:
         return self.changes[start:]
 
     def _write_phase(self, steps: Sequence[Step], backends: Sequence[Ref]) -> None:
-        pause = 0.1
-        while True:
-            blocked: list[tuple[Step, Error]] = []
-            self._record(lambda step: self._write_one(step, blocked), steps)  # noqa: B023
-            if not blocked:
-                return
-            # If the webhook's own pods are doomed, this says why instead of waiting in vain.
-            self.wait(backends)
+        settling, pause = Deadline(_SETTLING_SECONDS), 0.1
+        while blocked := self._write_all(steps, is_settling=not settling.passed()):
+            if settling.passed() and any(map(_awaits_webhook, blocked.values())):
+                # If the webhook's own pods are doomed, this says why instead of waiting in vain.
+                self.wait(backends)
+            steps = [step for step in steps if step.ref in blocked]
             if self.deadline.passed():
-                raise Error(f"{blocked[0][0].manifest}: {blocked[0][1]}")
-            steps = [each[0] for each in blocked]
+                raise Error(f"{steps[0].manifest}: {blocked[steps[0].ref]}")
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
-    def _write_one(self, step: Step, blocked: list[tuple[Step, Error]]) -> Change | str | None:
+    def _write_all(self, steps: Sequence[Step], *, is_settling: bool) -> dict[Ref, Error]:
+        """Write steps, and return the refusals that are worth another try."""
+        blocked: dict[Ref, Error] = {}
+
+        def write(step: Step) -> Change | str | None:
+            try:
+                return self._write_one(step)
+            except (ApiError, UnknownKindError) as error:
+                is_final = step.rehearsed or not is_settling
+                if isinstance(error, ApiError) and is_final and not webhook_is_down(error):
+                    return explain(step.manifest, error)
+                blocked[step.ref] = error
+                return None
+
+        self._record(write, steps)
+        return blocked
+
+    def _write_one(self, step: Step) -> Change:
         change = step.change
-        try:
-            if not step.rehearsed:
-                change = self.manager.apply(step.manifest, self.client.get(step.ref), dry_run=True)
-            if change.action == "unchanged":
-                return change
-            return self.manager.apply(step.manifest, change.previous, dry_run=False)
-        except UnknownKindError as error:  # Discovery lags behind a CRD's Established condition.
-            blocked.append((step, error))
-        except ApiError as error:
-            if not webhook_is_down(error):
-                return explain(step.manifest, error)
-            blocked.append((step, error))
-        return None
+        if not step.rehearsed:
+            change = self.manager.apply(step.manifest, self.client.get(step.ref), dry_run=True)
+        if change.action == "unchanged":
+            return change
+        return self.manager.apply(step.manifest, change.previous, dry_run=False)
 
     def _delete_one(self, obj: Object) -> Change | str:
         ref = Ref.of(obj)
@@ -140,3 +149,7 @@ class Applier:
             outcomes = [done[index] for index in sorted(done)]
             self.changes += [outcome for outcome in outcomes if isinstance(outcome, Change)]
         refuse([outcome for outcome in outcomes if isinstance(outcome, str)])
+
+
+def _awaits_webhook(error: Error) -> bool:
+    return isinstance(error, ApiError) and webhook_is_down(error)

@@ -79,7 +79,10 @@ def connect(params: Mapping[str, Any]) -> Client:
     configuration.connection_pool_maxsize = PARALLEL_REQUESTS
     host = configuration.host.rstrip("/")
     configuration.host = host if "://" in host else f"https://{host}"
-    pool = kubernetes.client.rest.RESTClientObject(configuration).pool_manager
+    try:
+        pool = kubernetes.client.rest.RESTClientObject(configuration).pool_manager
+    except ValueError as error:
+        raise InputError(f"Check the options host and proxy: {error}") from error
     return Client(configuration.host, pool, _header_source(params, configuration))
 
 

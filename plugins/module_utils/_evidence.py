@@ -7,9 +7,11 @@ never hides the failure that was being explained.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from ._client import Client
@@ -19,6 +21,7 @@ from ._objects import Object, Ref, condition, dig
 from ._readiness import Patience, is_observed
 
 _PODS_EXAMINED = 3
+_YOUNG_SECONDS = 10
 _REVISION = "deployment.kubernetes.io/revision"
 _POD_OWNERS = {
     ("", "ReplicationController"),
@@ -61,6 +64,19 @@ def events_of(client: Client, obj: Object) -> list[Object]:
     with suppress(Error):
         return sorted(client.list("v1", "Event", namespace, fields=fields), key=_last_seen)
     return []
+
+
+def just_started(client: Client, obj: Object) -> list[int]:
+    """Return the restart count of each of a workload's containers that has only just started."""
+    kind = Ref.of(obj).group_kind
+    pods = _selected(client, "v1", "Pod", obj) if kind in _POD_OWNERS else [obj]
+    return [
+        status.get("restartCount", 0)
+        for pod in pods
+        for status in dig(pod, "status", "containerStatuses", default=())
+        if (started := dig(status, "state", "running", "startedAt"))
+        and time.time() - datetime.fromisoformat(started).timestamp() < _YOUNG_SECONDS
+    ]
 
 
 def has_endpoints(client: Client, service: Object) -> bool:

@@ -102,6 +102,8 @@ def rehearse(manager: FieldManager, manifests: Sequence[Manifest]) -> list[Step]
         m.ref for m in manifests if (m.ref.api_version, m.ref.kind) not in unserved
     )
     new_namespaces = {r.name for r, obj in live.items() if r.group_kind == NAMESPACE and not obj}
+    for ref in (ref for ref, obj in live.items() if dig(obj, "metadata", "deletionTimestamp")):
+        client.warnings[f"{ref} is being deleted. Apply it again once it is gone."] = None
 
     def attempt(manifest: Manifest) -> Change | ApiError | None:
         if manifest.ref not in live:

@@ -68,6 +68,16 @@ def is_observed(obj: Object) -> bool:
     return observed >= generation
 
 
+def runs_unprobed(obj: Object | None) -> bool:
+    """Say whether a workload has containers that count as ready merely because they run."""
+    pod = dig(obj, "spec", "template", "spec") or dig(obj, "spec")
+    is_meant_to_end = dig(obj, "kind") == "Job" or dig(obj, "status", "phase") == "Succeeded"
+    if is_meant_to_end or dig(obj, "spec", "replicas") == 0:
+        return False
+    containers = dig(pod, "containers")
+    return isinstance(containers, list) and not all(dig(c, "readinessProbe") for c in containers)
+
+
 def _waiting(message: str) -> Readiness:
     return Readiness(False, message)
 

@@ -6,15 +6,16 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from ._client import Client
 from ._diagnosis import Finding, from_readiness, render, warnings
 from ._errors import Error, RolloutError
-from ._evidence import awaits_first_pod, events_of, examine, has_endpoints
+from ._evidence import awaits_first_pod, events_of, examine, has_endpoints, just_started
 from ._mirror import Mirror
 from ._objects import Object, Ref, condition, dig
 from ._phases import Phase, phase_of
-from ._readiness import NO_STATUS, READY, Patience, Readiness, readiness
+from ._readiness import NO_STATUS, READY, Patience, Readiness, readiness, runs_unprobed
 
 GRACE_SECONDS = 30
 
@@ -24,6 +25,7 @@ _EXAMINATION_SECONDS = 2
 _STEADY_SECONDS = 3
 _STEADY_SECONDS_AFTER_CRASH = 10
 _MOST_SHOWN = 10
+_GIVEN_UP = Readiness(True, reason=NO_STATUS.reason)
 
 
 class Deadline:
@@ -42,10 +44,11 @@ class Deadline:
 
 @dataclass
 class Progress:
-    """What has been seen of one object that was not ready at first. Times are monotonic."""
+    """What has been seen of one object that is being waited for. Times are monotonic."""
 
     state: Readiness
     since: float
+    has_crashed: bool = False
     findings: list[Finding] = field(default_factory=list)
     first_seen: dict[tuple[str | None, ...], float] = field(default_factory=dict)
 
@@ -56,18 +59,12 @@ class Progress:
 
     def note(self, findings: list[Finding], now: float) -> None:
         self.findings = findings
+        self.has_crashed |= any(finding.exit_code is not None for finding in findings)
         self.first_seen = {each.key: self.first_seen.get(each.key, now) for each in findings}
 
     def is_steady(self, obj: Object | None, now: float) -> bool:
-        pod = dig(obj, "spec", "template", "spec") or dig(obj, "spec")
-        containers = dig(pod, "containers", default=())
-        has_ended = dig(obj, "kind") == "Job" or dig(obj, "status", "phase") == "Succeeded"
-        has_no_pods = has_ended or dig(obj, "spec", "replicas") == 0
-        if has_no_pods or all(dig(container, "readinessProbe") for container in containers):
-            return self.state.ready
-        crashed = any(finding.exit_code is not None for finding in self.findings)
-        needed = _STEADY_SECONDS_AFTER_CRASH if crashed else _STEADY_SECONDS
-        return self.state.ready and now - self.since >= needed
+        needed = _STEADY_SECONDS_AFTER_CRASH if self.has_crashed else _STEADY_SECONDS
+        return self.state.ready and (not runs_unprobed(obj) or now - self.since >= needed)
 
     def doom(self, now: float, grace: float) -> Finding | None:
         """Return the finding that has outlasted its patience, if there is one."""
@@ -104,14 +101,19 @@ def wait_until_ready(
     a status. Objects that the user named one by one are waited for with `strict`, where they fail.
     """
     deadline = timeout if isinstance(timeout, Deadline) else Deadline(timeout)
-    judge = _Judge(client, strict, also)
+    judge = _Judge(client, grace, strict, also)
     objects = client.get_many(refs)
     states = {ref: judge(ref, obj) for ref, obj in objects.items()}
     now = time.monotonic()
     pending = {ref: Progress(state, now) for ref, state in states.items() if not state.ready}
+    for ref, obj in objects.items():
+        is_unproven = ref not in pending and runs_unprobed(obj)
+        if obj and is_unproven and (restarts := just_started(client, obj)):
+            pending[ref] = Progress(states[ref], now, has_crashed=any(restarts))
     with Mirror(client, {ref: objects[ref] for ref in pending}) as mirror:
         _follow(client, mirror, pending, judge, deadline, grace)
-    for ref in (ref for ref, progress in pending.items() if progress.state == _GIVEN_UP):
+    states |= {ref: progress.state for ref, progress in pending.items()}
+    for ref in (ref for ref, state in states.items() if state == _GIVEN_UP):
         client.warnings[f"{ref} may not be ready: {NO_STATUS.message}"] = None
     return [mirror.last_seen.get(ref) or objects[ref] or {} for ref in refs]
 
@@ -134,14 +136,12 @@ def wait_until_gone(
             mirror.wait_for_change(min(_TICK_SECONDS, deadline.left()))
 
 
-_GIVEN_UP = Readiness(True, reason=NO_STATUS.reason)
-
-
 @dataclass(frozen=True)
 class _Judge:
     """The readiness rules, with the facts that lie outside the object."""
 
     client: Client
+    grace: float
     strict: bool
     also: Callable[[Object], Readiness] | None
 
@@ -151,6 +151,9 @@ class _Judge:
         state = readiness(obj, expects_status=is_custom and "status" in resource.subresources)
         if obj is None:
             return state
+        if state == NO_STATUS and not self.strict:
+            created = datetime.fromisoformat(obj["metadata"]["creationTimestamp"])
+            return _GIVEN_UP if time.time() - created.timestamp() >= self.grace else state
         if state.reason == "Unbound" and awaits_first_pod(self.client, obj):
             return READY
         selects_pods = ref.group_kind == ("", "Service") and dig(obj, "spec", "selector")
@@ -171,28 +174,17 @@ def _follow(
     while True:
         now, out_of_time, objects = time.monotonic(), deadline.passed(), dict(mirror.objects)
         for ref, progress in pending.items():
-            obj = objects[ref]
-            if (
-                not obj
-                and condition(mirror.last_seen.get(ref, {}), "Complete").get("status") == "True"
-            ):
-                state = READY  # A Job may be deleted the moment that it completes.
-            else:
-                state = judge(ref, obj)
-            if state == NO_STATUS and not judge.strict:
-                has_waited = progress.state == _GIVEN_UP or now - progress.since >= grace
-                state = _GIVEN_UP if has_waited else state
-            progress.observe(state, now)
+            # A Job may be deleted the moment that it completes.
+            last = mirror.last_seen.get(ref) if ref.group_kind == ("batch", "Job") else None
+            is_done = last and condition(last, "Complete").get("status") == "True"
+            progress.observe(READY if is_done else judge(ref, objects[ref]), now)
         unready = {ref: each for ref, each in pending.items() if not each.state.ready}
-        if not unready and (
-            out_of_time or all(p.is_steady(objects[ref], now) for ref, p in pending.items())
-        ):
+        is_steady = all(each.is_steady(objects[ref], now) for ref, each in pending.items())
+        if is_steady or (out_of_time and not unready):
             return
-        if (
-            out_of_time
-            or now >= next_examination
-            or any(p.doom(now, grace) for p in unready.values())
-        ):
+        # A verdict rests on fresh evidence.
+        is_ending = out_of_time or any(each.doom(now, grace) for each in unready.values())
+        if is_ending or now >= next_examination:
             for ref, progress in unready.items():
                 obj = objects[ref]
                 progress.note(examine(client, obj) if obj else [], now)

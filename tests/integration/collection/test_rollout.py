@@ -10,6 +10,7 @@ from support.collection_objects import (
     manifest,
     mark_pods_ready,
     meanwhile,
+    pod_template,
     widget,
     workload,
 )
@@ -39,6 +40,21 @@ def test_the_wait_ends_when_pods_are_ready_and_leaves_no_thread(cluster, namespa
     eventually(lambda: set(threading.enumerate()) <= threads, timeout=20)
 
 
+def test_a_container_without_a_probe_is_not_trusted_while_it_is_new(cluster, namespace):
+    spec = {"serviceAccountName": cluster.new_account(namespace)["metadata"]["name"]}
+    pod = manifest("v1", "Pod", "app", namespace, spec=pod_template("app", spec)["spec"])
+    running = {"running": {"startedAt": "2999-01-01T00:00:00Z"}}
+    container = {"name": "main", "image": "a", "imageID": "", "restartCount": 1, "state": running}
+    ready = {"conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [container]}
+    cluster.patch(cluster.apply(pod), {"status": ready}, subresource="status")
+    crash = threading.Timer(
+        1, cluster.patch, [pod, {"status": {"phase": "Failed"}}, "merge", "status"]
+    )
+    crash.start()
+    assert diagnosis(cluster, pod)["pod"] == "app"
+    crash.join()
+
+
 def test_an_account_that_may_only_get_can_wait(cluster, namespace, tmp_path):
     account = cluster.new_account(namespace)
     cluster.grant(
@@ -55,8 +71,9 @@ def test_an_account_that_may_only_get_can_wait(cluster, namespace, tmp_path):
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 def test_pod_security_refusal(cluster, kind):
     namespace = cluster.new_namespace({"pod-security.kubernetes.io/enforce": "baseline"})
+    eventually(lambda: cluster.get("v1", "ServiceAccount", "default", namespace))
     app = cluster.apply(workload("app", namespace, kind=kind, pod={"hostNetwork": True}))
-    found = diagnosis(cluster, app, grace=10)
+    found = diagnosis(cluster, app)
     assert found["cause"] == "pod_security"
     assert "hostNetwork=true" in found["message"]
 
@@ -75,7 +92,7 @@ def test_quota_refusal(cluster, namespace):
 
 def test_states_that_other_tools_call_ready(cluster, namespace):
     nowhere = cluster.apply(workload("agent", namespace, kind="DaemonSet"))
-    assert eventually(lambda: diagnosis(cluster, nowhere))["cause"] == "unschedulable"
+    assert diagnosis(cluster, nowhere)["cause"] == "unschedulable"
 
     spec = {"selector": {"app": "none"}, "ports": [{"port": 80}]}
     empty = cluster.apply(manifest("v1", "Service", "empty", namespace, spec=spec))
