@@ -16,7 +16,7 @@ callback or from events. A callback that wants both feeds the one into the other
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -50,6 +50,11 @@ def clip(text: str) -> str:
     return text[: MAX_MESSAGE_CHARACTERS - 3] + "..."
 
 
+def summarize(item_messages: Iterable[str]) -> str:
+    """Join the first few different messages of a loop's failed items."""
+    return clip("; ".join(list(dict.fromkeys(filter(None, item_messages)))[:_MAX_ITEMS_NAMED]))
+
+
 def message_of(result: Mapping[str, Any]) -> str:
     """Say why a task failed, from its result, and say nothing of a result under `no_log`."""
     if "censored" in result or result.get("_ansible_no_log"):
@@ -61,8 +66,8 @@ def message_of(result: Mapping[str, Any]) -> str:
             for item in items
             if isinstance(item, Mapping) and (item.get("failed") or item.get("unreachable"))
         )
-        if distinct := list(dict.fromkeys(filter(None, failed))):
-            return clip("; ".join(distinct[:_MAX_ITEMS_NAMED]))
+        if summary := summarize(failed):
+            return summary
     message = str(result.get("msg") or result.get("reason") or result.get("message") or "").strip()
     stderr = result.get("stderr")
     if result.get("rc") and isinstance(stderr, str) and stderr.strip():

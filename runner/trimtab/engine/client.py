@@ -38,7 +38,7 @@ class ForkServer:
             try:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "trimtab.engine.jobs.server", engine],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     env=environment,
                     # A signal to the runner's process group must not end plays that may drain.
                     start_new_session=True,

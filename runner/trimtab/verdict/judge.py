@@ -1,7 +1,7 @@
 """The verdict is Ansible's own: exit code 0 and a final recap. The events only explain it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ansible_collections.trimtab.k8s.plugins.plugin_utils._failures import (
@@ -9,10 +9,12 @@ from ansible_collections.trimtab.k8s.plugins.plugin_utils._failures import (
     Ledger,
     message_of,
     place_of,
+    summarize,
 )
 from trimtab.verdict import wording
 
 _HOST = "localhost"
+_MAX_ITEMS = 50
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Judge:
     def __init__(self) -> None:
         self._ledger = Ledger()
         self._errors = wording.ErrorText()
+        self._failed_items: list[tuple[str, str, str]] = []
         self._rescues_are_reported = False
         self._stats: Mapping[str, Any] | None = None
         self._recap: Recap | None = None
@@ -65,13 +68,16 @@ class Judge:
                 self._current_task = None
             case "playbook_on_task_start":
                 self._errors.clear()
+                self._failed_items.clear()
                 self._current_task = wording.task_at(
                     str(data.get("task", "")), *place_of(data.get("task_path"))
                 )
             case "runner_on_start":
                 self._ledger.task_started(host)
+            case "runner_item_on_failed" if len(self._failed_items) < _MAX_ITEMS:
+                self._failed_items.append((host, task_uuid, _failure(data).message))
             case "runner_on_failed":
-                self._ledger.failed(_failure(data), task_uuid)
+                self._ledger.failed(self._with_items(_failure(data), task_uuid), task_uuid)
                 self._errors.clear()
             case "runner_on_unreachable":
                 self._ledger.unreachable(_failure(data), task_uuid)
@@ -96,6 +102,11 @@ class Judge:
             cause = problem or self._errors.text(exit_code) or wording.ending(exit_code)
             lines.insert(0, wording.during(cause, self._current_task))
         return Verdict(False, wording.join(lines), failures, self._recap)
+
+    def _with_items(self, failure: Failure, task_uuid: str) -> Failure:
+        """A loop's own result may say only that "one or more items failed"."""
+        own = (text for *key, text in self._failed_items if key == [failure.host, task_uuid])
+        return replace(failure, message=summarize(own) or failure.message)
 
 
 def verdict_of(events: Iterable[Mapping[str, Any]], exit_code: int | None) -> Verdict:

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 import ansible_runner.runner
-import pexpect
+import pexpect  # type: ignore[import-untyped]
 
 from trimtab.engine.interface import Exit
 from trimtab.engine.jobs.recorder import BoundedEventFilter, Recording

@@ -67,10 +67,10 @@ def _supervise(channel: socket.socket, record: Callable[[], Exit]) -> Exit | Non
     except OSError as error:
         return Exit(NOT_RUN, f"No process could be started for the run: {error.strerror}")
     while True:
-        ready, _, _ = select.select([reports, channel, exits], [], [])
+        ready, _, _ = select.select([reports, channel.fileno(), exits.fileno()], [], [])
         if reports in ready:
             return Exit(**wire.decode(os.read(reports, 2**16))[1])
-        if channel in ready:
+        if channel.fileno() in ready:
             return None
         code = exits.reap().get(pid, 0)
         if code > 0:

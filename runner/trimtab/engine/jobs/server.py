@@ -9,6 +9,7 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -25,8 +26,14 @@ class Kept:
 
 
 class Server:
-    def __init__(self, control: socket.socket, run: keeper.Run) -> None:
+    def __init__(
+        self,
+        control: socket.socket,
+        run: keeper.Run,
+        before_fork: Callable[[], None] = lambda: None,
+    ) -> None:
         self._control = control
+        self._before_fork = before_fork
         self._run = run
         self._exits = processes.ChildExits()
         self._jobs: dict[int, Kept] = {}
@@ -35,10 +42,10 @@ class Server:
         processes.adopt_orphans()
         self._control.sendall(wire.READY)
         while True:
-            ready, _, _ = select.select([self._control, self._exits], [], [])
-            if self._exits in ready:
+            ready, _, _ = select.select([self._control.fileno(), self._exits.fileno()], [], [])
+            if self._exits.fileno() in ready:
                 self._clear_up()
-            if self._control in ready and not self._accept():
+            if self._control.fileno() in ready and not self._accept():
                 break
         # The runner is gone, and each keeper has seen that too. Wait a little for them.
         while self._jobs and select.select([self._exits], [], [], 3)[0]:
@@ -67,6 +74,7 @@ class Server:
         return bool(message)
 
     def _fork_keeper(self, channel: socket.socket) -> None:
+        self._before_fork()
         folder = scratch.create()
 
         def keep() -> None:
@@ -103,7 +111,13 @@ def _take_control_socket() -> socket.socket:
 def main(engine: str) -> None:
     control = _take_control_socket()
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the mask is inherited from whoever embeds us
-    Server(control, cold.run).serve()
+    if engine == "warm":
+        from trimtab.engine.warm.boot import WarmEngine
+
+        warm = WarmEngine()
+        Server(control, warm.run, warm.before_fork).serve()
+    else:
+        Server(control, cold.run).serve()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,28 @@
+"""Changes to ansible-core, made once in the fork server. Each file removes one cost."""
+
+import importlib
+
+_ACCELERATORS = (
+    "quiet",
+    "caller_lookup",
+    "cheap_copies",
+    "collection_metadata",
+    "compiled_python",
+    "compiled_templates",
+    "direct_modules",
+    "inline_tasks",
+    "jinja_plugins",
+    "kube_clients",
+    "libyaml",
+    "parsed_files",
+    "plain_data",
+    "plugin_options",
+    "temp_folders",
+    "late_fork",  # after the others, so that its checks come before whatever they remember
+    "imports",
+)
+
+
+def install() -> None:
+    for name in _ACCELERATORS:
+        importlib.import_module(f"{__name__}.{name}").install()

@@ -1,0 +1,76 @@
+"""The plugins and modules whose code was read and found fit for the fast path.
+
+A name here means the copy that Ansible or the named collection ships. A user's own plugin of the
+same short name resolves to another full name, and so is unknown.
+"""
+
+from collections.abc import Set
+from pathlib import Path
+from typing import Any
+
+import ansible
+
+_ANSIBLE = f"{Path(ansible.__file__).parent}/"
+
+
+def _names(collection: str, names: str) -> frozenset[str]:
+    return frozenset(f"{collection}.{name}" for name in names.split())
+
+
+PLUGINS = {
+    "action": _names(
+        "ansible.builtin",
+        "assert command copy debug fail include_vars normal set_fact set_stats shell template"
+        " validate_argument_spec",
+    )
+    | {"kubernetes.core.*"},
+    "become": frozenset(),
+    "connection": {"ansible.builtin.local"},
+    "filter": {"ansible.builtin.*", "community.general.json_query", "kubernetes.core.*"},
+    "lookup": _names(
+        "ansible.builtin",
+        "dict env file fileglob first_found indexed_items items list nested password"
+        " random_choice sequence subelements template together varnames vars",
+    )
+    | {"kubernetes.core.k8s"},
+    "shell": {"ansible.builtin.sh"},
+    "strategy": {"ansible.builtin.linear"},
+    "test": {"ansible.builtin.*"},
+}
+"""These may run in the play's process: they keep no state, and leave the process as it was."""
+
+RESIDENT_MODULES = _names(
+    "kubernetes.core", "k8s k8s_cluster_info k8s_info k8s_json_patch k8s_scale k8s_service"
+) | _names("operator_sdk.util", "k8s_event k8s_status requeue_after")
+"""These may follow one another in one process."""
+
+ONE_SHOT_MODULES = (
+    _names("ansible.builtin", "command copy file find ping slurp stat tempfile uri wait_for")
+    | _names(
+        "kubernetes.core",
+        "helm helm_info helm_repository helm_template k8s_cp k8s_drain k8s_exec k8s_log"
+        " k8s_rollback k8s_taint",
+    )
+    | {"operator_sdk.util.osdk_metric", "trimtab.k8s.*"}
+)
+"""These may run in a fork that ends with them."""
+
+
+def is_known(kind: str, plugin: Any) -> bool:
+    """Tell a loaded plugin by where its code lies, whatever name it was asked for by."""
+    return is_listed(name_at(str(getattr(plugin, "_original_path", ""))), PLUGINS[kind])
+
+
+def is_listed(name: str, names: Set[str]) -> bool:
+    return name in names or f"{name.rpartition('.')[0]}.*" in names
+
+
+def name_at(path: str) -> str:
+    leaf = path.rpartition("/")[2].removesuffix(".py")
+    if path.startswith(_ANSIBLE):
+        return f"ansible.builtin.{leaf}"
+    _, found, inside = path.rpartition("/ansible_collections/")
+    parts = inside.split("/")
+    if found and len(parts) == 5 and parts[2] == "plugins":
+        return f"{parts[0]}.{parts[1]}.{leaf}"
+    return leaf

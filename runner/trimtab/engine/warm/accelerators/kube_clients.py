@@ -1,0 +1,57 @@
+"""Lets the tasks of one run share their API connections, and nothing else of `kubernetes`.
+
+`kubernetes.core` pools clients by a digest of their server and credentials, so a process that
+serves several tasks reuses a client only for a task that would have built the same one. What could
+still pass from task to task is undone here: the default configuration, which one task's kubeconfig
+would lend to the next, and a view of the API older than the one on disk.
+"""
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+
+_POOL_OWNER = "ansible_collections.kubernetes.core.plugins.module_utils.k8s.client"
+
+_discovery_seen: object = None
+
+
+def install() -> None:
+    os.register_at_fork(after_in_child=_drop_clients)  # two processes cannot share a TLS stream
+
+
+def adopt_environment() -> None:
+    """Redo the one reading of the environment that `kubernetes` does when it is imported."""
+    for name in ("kubernetes.config", "kubernetes.config.kube_config"):
+        if module := sys.modules.get(name):
+            location = os.environ.get("KUBECONFIG", "~/.kube/config")
+            module.KUBE_CONFIG_DEFAULT_LOCATION = location  # type: ignore[attr-defined]
+
+
+@contextlib.contextmanager
+def one_task() -> Iterator[None]:
+    global _discovery_seen
+    if _pool() and _discovery_on_disk() != _discovery_seen:
+        _drop_clients()
+    try:
+        yield
+    finally:
+        if configuration := sys.modules.get("kubernetes.client.configuration"):
+            configuration.Configuration._default = None
+        if _pool():
+            _discovery_seen = _discovery_on_disk()
+
+
+def _pool() -> dict[str, object]:
+    return getattr(sys.modules.get(_POOL_OWNER), "_pool", {})
+
+
+def _drop_clients() -> None:
+    _pool().clear()
+
+
+def _discovery_on_disk() -> object:
+    with contextlib.suppress(OSError), os.scandir(tempfile.gettempdir()) as entries:
+        return {e.name: e.stat().st_mtime_ns for e in entries if e.name.startswith("k8srcp-")}
+    return None

@@ -1,0 +1,185 @@
+"""The process in which `direct_modules` runs a module: a fork that has stopped being a controller.
+
+It is a process of its own so that a module's environment, working directory, output and death stay
+apart from the play, as they ordinarily do. For modules that may follow one another it stays until
+the run ends, which keeps their API connections open.
+"""
+
+import atexit
+import contextlib
+import os
+import runpy
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Mapping
+from multiprocessing.connection import Connection, Pipe
+from typing import NamedTuple
+
+from ansible.module_utils import basic
+from ansible.module_utils.common import warnings as module_warnings
+from ansible.utils.display import Display
+
+from trimtab.engine.jobs import processes
+from trimtab.engine.warm.accelerators import kube_clients
+from trimtab.engine.warm.accelerators.patching import CORE
+from trimtab.engine.warm.descriptors import anonymous_file, read_all, reopen_standard_streams
+
+_MAX_RESIDENTS = 2
+
+
+class Request(NamedTuple):
+    module: str
+    arguments: str
+    profile: str
+    directory: str
+
+
+class _Host:
+    def __init__(self, environment: Mapping[str, str], stays: bool) -> None:
+        self._outputs = anonymous_file("stdout"), anonymous_file("stderr")
+        self._pipe, theirs = Pipe()
+        self.alive = True
+
+        def serve() -> int:
+            self._pipe.close()
+            _become_module_process(environment, self._outputs)
+            return _serve(theirs, stays)
+
+        with Display()._lock:
+            self._pid = processes.fork(serve)
+        theirs.close()
+
+    def call(self, request: Request) -> tuple[int, str, str]:
+        for output in self._outputs:
+            os.ftruncate(output, 0)
+            os.lseek(output, 0, os.SEEK_SET)
+        try:
+            self._pipe.send(request)
+            code = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            code = self._wait()
+            code = 128 - code if code < 0 else code  # as the shell would report a signal
+        stdout, stderr = (read_all(o).decode(errors="surrogateescape") for o in self._outputs)
+        return code, stdout, stderr
+
+    def end(self) -> None:
+        if self.alive:
+            os.kill(self._pid, signal.SIGKILL)
+            self._wait()
+        self.disown()
+
+    def disown(self) -> None:
+        self._pipe.close()
+        for output in self._outputs:
+            os.close(output)
+
+    def _wait(self) -> int:
+        self.alive = False
+        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+
+
+_residents: dict[tuple[tuple[str, str], ...], _Host] = {}
+
+
+def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[int, str, str]:
+    """Give the module's exit code, stdout and stderr."""
+    key = tuple(environment.items())
+    host = (_residents.pop(key, None) if stays else None) or _Host(environment, stays)
+    try:
+        answer = host.call(request)
+    except BaseException:  # such as the task's timeout
+        host.end()
+        raise
+    if stays and host.alive:
+        _residents[key] = host
+        if len(_residents) > _MAX_RESIDENTS:
+            _residents.pop(next(iter(_residents))).end()
+    else:
+        host.end()
+    return answer
+
+
+def _disown_residents() -> None:
+    while _residents:
+        _residents.popitem()[1].disown()
+
+
+os.register_at_fork(after_in_child=_disown_residents)
+
+
+def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, int]) -> None:
+    for number, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), *outputs)):
+        os.dup2(descriptor, number)
+    reopen_standard_streams()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    atexit._clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    kube_clients.adopt_environment()
+    if CORE >= (2, 19):
+        from ansible.module_utils import _internal
+
+        _internal.is_controller = False
+        _internal._traceback._is_traceback_enabled = (
+            _internal._traceback._is_module_traceback_enabled
+        )
+
+
+def _serve(pipe: Connection, stays: bool) -> int:
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request = pipe.recv()
+            with kube_clients.one_task():
+                code = _run_module(request)
+            if not stays:
+                atexit._run_exitfuncs()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            pipe.send(code)
+    return 0
+
+
+def _run_module(request: Request) -> int:
+    module_warnings._global_warnings.clear()
+    module_warnings._global_deprecations.clear()
+    try:
+        os.chdir(request.directory)
+        os.environ["PWD"] = request.directory
+        _start(request)
+    except SystemExit as stop:
+        if stop.code is None or isinstance(stop.code, int):
+            return stop.code or 0
+        print(stop.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    return 1
+
+
+def _start(request: Request) -> None:
+    """Do what the script that Ansible would have built does, once it has unpacked itself."""
+    arguments = request.arguments.encode()
+    if CORE < (2, 19):
+        basic._ANSIBLE_ARGS = arguments
+        names = {"_module_fqn": request.module, "_modlib_path": ""}
+        runpy.run_module(request.module, names, "__main__", alter_sys=True)
+        print('{"msg": "New-style module did not handle its own exit", "failed": true}')
+        return
+    from ansible.module_utils._internal import _traceback
+    from ansible.module_utils._internal._ansiballz import _loader
+
+    _traceback._module_tracebacks_enabled_events = None
+    # The fork already knows the secrets that later versions pass along.
+    secrets = (
+        {"secrets": frozenset[str]()} if "secrets" in _loader.run_module.__annotations__ else {}
+    )
+    _loader.run_module(
+        json_params=arguments,
+        profile=request.profile,
+        module_fqn=request.module,
+        modlib_path="",
+        extensions={},
+        **secrets,
+    )

@@ -1,0 +1,100 @@
+"""Kubernetes tasks share a process and its connections on the warm engine, and nothing more."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.engines import ENGINES, comparable, job_for, on_both, tasks_job
+
+pytestmark = pytest.mark.core
+
+SITE = Path(__file__).parents[3] / "examples" / "site-operator" / "roles" / "site"
+KINDS = [
+    ("v1", "ConfigMap"),
+    ("v1", "Service"),
+    ("v1", "ServiceAccount"),
+    ("apps/v1", "Deployment"),
+    ("rbac.authorization.k8s.io/v1", "Role"),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding"),
+]
+
+
+def credentials(kubeconfig):
+    return {"KUBECONFIG": str(kubeconfig), "K8S_AUTH_KUBECONFIG": str(kubeconfig)}
+
+
+def without_accidents(value, namespace):
+    """Drop what the API server and its controllers choose, and the namespace's name."""
+    chosen = {"uid", "resourceVersion", "managedFields", "clusterIP", "clusterIPs", "status"}
+    if isinstance(value, dict):
+        return {
+            key: without_accidents(item, namespace)
+            for key, item in value.items()
+            if key not in chosen | {"creationTimestamp", "stdout", "annotations", "generation"}
+        }
+    if isinstance(value, list):
+        return [without_accidents(item, namespace) for item in value]
+    return value.replace(namespace, "NAMESPACE") if isinstance(value, str) else value
+
+
+def test_the_example_operator_gives_the_same_events_and_objects(drivers, cluster, tmp_path):
+    seen = {}
+    for engine in ENGINES:
+        namespace = cluster.new_namespace()
+        variables = {"ansible_operator_meta": {"name": "blog", "namespace": namespace}}
+        environment = credentials(cluster.kubeconfig)
+        job = job_for(SITE, tmp_path, variables=variables, environment=environment)
+        shutil.rmtree(job.directory, ignore_errors=True)
+        run = drivers[engine].run(job)
+        assert run.verdict.succeeded, run.verdict.message
+        assert run.exit.ordinary_path == {}
+        run.events = without_accidents(run.events, namespace)
+        objects = [cluster.get(*kind, "blog", namespace) for kind in KINDS]
+        assert all(objects)
+        seen[engine] = comparable(run), without_accidents(objects, namespace)
+    assert seen["warm"] == seen["cold"]
+
+
+WHO_AM_I = """
+        - name: {name}
+          kubernetes.core.k8s_info: {{kind: Secret, namespace: "{{{{ place }}}}", {options}}}
+          environment: {environment}
+          register: answer
+          failed_when: false
+          no_log: true
+        - set_fact:
+            allowed: "{{{{ allowed | default([]) + [answer.resources is defined] }}}}"
+"""
+
+
+def test_credentials_pass_neither_between_tasks_nor_between_runs(
+    drivers, cluster, namespace, tmp_path
+):
+    account = cluster.new_account(namespace)
+    weak = cluster.kubeconfig_for(account, tmp_path / "weak")
+    # With these options no kubeconfig is read, so only a leak could add the admin's certificate.
+    token_only = f"host: '{cluster.server}', api_key: wrong, validate_certs: false"
+    steps = [("", {}), (token_only, {}), ("", credentials(weak)), (f"kubeconfig: {weak}", {})]
+    tasks = "".join(
+        WHO_AM_I.format(name=f"Step {number}", options=options, environment=environment)
+        for number, (options, environment) in enumerate(steps)
+    )
+    tasks += """
+        - name: Lookup
+          debug: {msg: "{{ query('kubernetes.core.k8s', kind='Secret', namespace=place) }}"}
+          ignore_errors: true
+        - {name: Result, debug: {msg: "{{ allowed }}"}}
+    """
+
+    def job(kubeconfig):
+        variables = {"place": namespace}
+        return tasks_job(tmp_path, tasks, variables=variables, environment=credentials(kubeconfig))
+
+    _, strong = on_both(drivers, job(cluster.kubeconfig))
+    assert strong.said("Result") == [True, False, False, False]
+    assert strong.said("Lookup") == []
+
+    after = drivers["warm"].run(job(weak))
+    assert after.said("Result") == [False] * 4
+    assert [failure.task for failure in after.verdict.failures] == ["Lookup"]

@@ -1,0 +1,1 @@
+from support.engines import drivers  # noqa: F401
