@@ -9,7 +9,7 @@ import click
 from trimtab.errors import TrimtabError
 
 # Each is `trimtab.cli.<name>:<name>`. Loading only the one in use keeps the runner small.
-_COMMANDS = ("check", "init", "run", "sandbox", "version")
+_COMMANDS = ("check", "init", "logs", "run", "sandbox", "version", "why")
 
 
 class _Commands(click.Group):

@@ -94,11 +94,11 @@ def _level(text: str) -> int:
 )
 @click.option("--graceful-shutdown-timeout", **_DURATION, help="[default: 30s]")
 @switch("--relay", help="Serve `trimtab logs` and `trimtab why`. [default: true]")
-@click.option("--relay-bind-address", metavar="ADDRESS", help="[default: a free loopback port]")
+@click.option("--relay-bind-address", metavar="ADDRESS", help="0 is off. [default: 127.0.0.1:0]")
 @click.option(
     "--relay-advertise-address", metavar="ADDRESS", help="Where peers reach this replica."
 )
-@click.option("--peer-group", metavar="NAME", help="Dial only replicas of this group.")
+@click.option("--peer-group", metavar="NAME", help="Dial only this group. [default: default]")
 @click.option("--zap-log-level", type=_level, metavar="LEVEL", help="[default: info]")
 @click.option("--zap-stacktrace-level", type=_level, metavar="LEVEL", help="[default: error]")
 @click.option("--zap-encoder", type=click.Choice(["json", "console"], case_sensitive=False))

@@ -1,0 +1,1 @@
+"""The relay's client: finds a resource's replicas, gathers their streams, and words them."""
