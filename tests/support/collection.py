@@ -12,7 +12,6 @@ from unittest import mock
 
 import yaml
 from ansible.module_utils import basic
-from ansible.module_utils.common import warnings
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,21 +31,17 @@ def call_module(name, cluster=None, /, *, check_mode=False, diff=False, env=None
     arguments = json.loads(json.dumps(params, default=os.fspath))
     arguments |= {"_ansible_check_mode": check_mode, "_ansible_diff": diff}
     environment = {**(cluster.env if cluster else {}), **(env or {})}
-    warnings._global_warnings.clear()
-    output = io.StringIO()
+    output, warnings = io.StringIO(), []
     with (
         mock.patch.dict(os.environ, environment),
         module_args(arguments),
+        # Once Ansible's controller has been imported, warnings bypass the result.
+        mock.patch.object(basic.AnsibleModule, "warn", lambda _, text, **__: warnings.append(text)),
         contextlib.redirect_stdout(output),
         contextlib.suppress(SystemExit),
     ):
         module.main()
-    result = json.loads(output.getvalue())
-    result["warnings"] = [
-        warning if isinstance(warning, str) else warning["event"]["msg"]
-        for warning in result.get("warnings", ())
-    ]
-    return result
+    return json.loads(output.getvalue()) | {"warnings": warnings}
 
 
 def succeeds(name, cluster=None, /, **params):
