@@ -10,7 +10,7 @@
       kubeconfig: "{{ scenario_kubeconfig }}"
   tasks:
     - name: Reconcile as the image's own user
-      ansible.builtin.import_tasks: reconcile.yml
+      ansible.builtin.import_tasks: tasks/reconcile.yml
       vars:
         scenario_uid: 1001
 
@@ -37,6 +37,6 @@
       delay: 1
 
     - name: Reconcile as that user
-      ansible.builtin.import_tasks: reconcile.yml
+      ansible.builtin.import_tasks: tasks/reconcile.yml
       vars:
         scenario_uid: 1000730000

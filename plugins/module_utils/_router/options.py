@@ -156,7 +156,8 @@ def _image(pattern: str | None, version: Any) -> str:
     if "${version}" in image:
         if not version:
             raise InputError(
-                f"image: {pattern} needs a version: set version, or openshift_image_tag in the role"
+                f"image: {pattern} needs a version. Set version, or for the role router_version or "
+                "openshift_image_tag"
             )
         if not isinstance(version, str):
             raise InputError(f"version: quote {version}, since YAML reads 4.20 as the number 4.2")

@@ -160,8 +160,8 @@ def _obstacle(pod: Object, node: Object) -> str:
 
 def _term_holds(term: Any, node: Object) -> bool:
     def requirements(name: str) -> Iterator[Requirement]:
-        for each in dig(term, name, default=()):
-            values = tuple(dig(each, "values", default=()))
+        for each in _items(term, name):
+            values = tuple(_items(each, "values"))
             yield Requirement(dig(each, "key"), dig(each, "operator"), values)
 
     labels = dig(node, "metadata", "labels", default={})
@@ -169,6 +169,12 @@ def _term_holds(term: Any, node: Object) -> bool:
     return matches(requirements("matchExpressions"), labels) and matches(
         requirements("matchFields"), fields
     )
+
+
+def _items(holder: Any, name: str) -> list[Any]:
+    # An edit may have put anything here. The server's dry run will say what is wrong with it.
+    value = dig(holder, name)
+    return value if isinstance(value, list) else []
 
 
 def _tolerates(toleration: Object, taint: Object) -> bool:

@@ -16,6 +16,7 @@ from .ports import (
     CONTROLLER,
     Listener,
     Port,
+    claims,
     conflicts_within,
     environment,
     listeners,
@@ -58,17 +59,20 @@ def metadata(router: Router, suffix: str = "") -> Object:
 def build_workload(router: Router, *, replicas: int = 1, openshift: bool = False) -> Workload:
     """Return the Deployment, or refuse one whose pod could not work on any cluster.
 
-    Edits can move the listeners, and declared ports and probes must follow. So a draft is edited
-    first, only to learn where the listeners end up.
+    Edits can move the listeners or change the replicas, and the declared ports, the probes and the
+    strategy must follow. So a draft is edited first, only to learn where things end up.
     """
     bound = listeners({"image": router.image, "env": _variables(router)})
+    takes_host_ports = True
     for _draft_then_final in range(2):
         ports = _named_ports(router, bound)
-        generated = _deployment(router, ports, bound[2], replicas, openshift)
+        container = _container(router, ports, bound[2], openshift)
+        generated = _deployment(router, container, replicas, takes_host_ports)
         deployment, outcomes = apply_edits(generated, router.edits)
         _check_shape(deployment)
-        bound = listeners(_pod(deployment)["containers"][0])
-        refuse(conflicts_within(_pod(deployment)))
+        pod, replicas = _pod(deployment), deployment["spec"]["replicas"]
+        refuse(conflicts_within(pod))
+        bound, takes_host_ports = listeners(pod["containers"][0]), bool(claims(pod))
     if deployment["spec"]["strategy"]["type"] == "Recreate":
         deployment["spec"]["strategy"].pop("rollingUpdate", None)
     workload = Workload(deployment, outcomes, bound, ports)
@@ -130,15 +134,12 @@ def _named_ports(router: Router, bound: Sequence[Listener]) -> dict[str, Port]:
     return ports
 
 
-def _deployment(
-    router: Router, ports: Mapping[str, Port], stats: Listener, replicas: int, openshift: bool
-) -> Object:
+def _deployment(router: Router, container: Object, replicas: int, takes_host_ports: bool) -> Object:
     selector = {"router": router.name}
-    takes_host_ports = any(port.host for port in ports.values())
     pod: Object = {
         "serviceAccountName": router.service_account,
         "terminationGracePeriodSeconds": _SHUTDOWN_SECONDS,
-        "containers": [_container(router, ports, stats, openshift)],
+        "containers": [container],
         "volumes": [
             {"name": "server-certificate", "secret": {"secretName": f"{router.name}-certs"}}
         ],
@@ -195,7 +196,7 @@ def _container(
             | ({"hostPort": port.host} if port.host else {})
             for name, port in ports.items()
         ],
-        # The router logs each failed probe. More of them would push the cause out of its last lines.
+        # The router logs each failed probe. More would push the cause out of its last lines.
         "startupProbe": probe("/healthz", periodSeconds=3, failureThreshold=40),
         "livenessProbe": probe("/healthz", periodSeconds=10),
         "readinessProbe": probe("/healthz/ready" if knows_ready else "/healthz", periodSeconds=2),
@@ -226,11 +227,17 @@ def _check_shape(deployment: Object) -> None:
     if not isinstance(deployment["spec"]["replicas"], int):
         raise InputError("edits: spec.replicas must be a whole number")
     pod = _pod(deployment)
-    if not isinstance(pod.get("nodeSelector") or {}, dict):
-        raise InputError("edits: nodeSelector must be a mapping of labels")
+    header = deployment["spec"]["template"]["metadata"]
+    for holder, name in ((pod, "nodeSelector"), (header, "annotations")):
+        if not isinstance(holder.get(name) or {}, dict):
+            raise InputError(f"edits: they leave {name} as {holder[name]!r}, not a mapping")
     mappings("tolerations", pod.get("tolerations") or [])
     if not pod.get("containers"):
         raise InputError("edits: they leave the pod without a container")
     for container in mappings("containers", pod["containers"]):
-        for name in ("env", "ports"):
-            mappings(name, container.get(name) or [])
+        for item in mappings("env", container.get("env") or []):
+            if not isinstance(item.get("name"), str):
+                raise InputError(f"edits: the variable {item!r} has no name")
+        for item in mappings("ports", container.get("ports") or []):
+            if not isinstance(item.get("containerPort"), int):
+                raise InputError(f"edits: the port {item!r} has no number in containerPort")

@@ -24,7 +24,7 @@
     namespace_labels: "{{ __router_entry.namespace_labels | default(omit) }}"
     extended_validation: "{{ __router_entry.extended_validation | default(omit) }}"
     env: "{{ __router_entry.env | default(omit) }}"
-    edits: "{{ __router_own_edits + router_edits | reject('in', __router_own_edits) | list }}"
+    edits: "{{ __router_entry.edits }}"
     alongside: "{{ __router_entries_without_secrets }}"
     check_capacity: "{{ router_check_capacity }}"
     force_conflicts: "{{ router_force_conflicts }}"
@@ -33,6 +33,7 @@
     grace: "{{ router_grace }}"
     rollback: "{{ router_rollback }}"
   check_mode: "{{ __router_rehearsal or ansible_check_mode }}"
+  diff: "{{ ansible_diff_mode and not __router_rehearsal }}"
   changed_when: router_result is changed and not __router_rehearsal
   register: router_result
   loop: "{{ __router_positions }}"

@@ -13,14 +13,14 @@ __router_shared:
   version: "{{ router_version }}"
   domain: "{{ router_domain }}"
   verify: "{{ router_verify }}"
-__router_entries: "{{ [__router_shared] | product(router_instances) | map('combine') | list }}"
+__router_entries: >-
+  {{ [__router_shared] | product(router_instances, [{'edits': router_edits}]) | map('combine', list_merge='append_rp') | list }}
 __router_entries_without_secrets: "{{ __router_entries | map('combine', {'certificate': none, 'stats_password': none}) | list }}"
 
 # Tasks loop over positions, since Ansible prints the item of a failed loop, keys and all.
 __router_positions: "{{ range(router_instances | length) | list }}"
 # Null means unset. Left in, ansible-core 2.18 would turn it into empty text.
 __router_entry: "{{ dict(__router_entries[__router_position].items() | rejectattr('1', 'none')) }}"
-__router_own_edits: "{{ __router_entry.get('edits') or [] }}"
 __router_certificate: "{{ __router_entry.get('certificate') or {} }}"
 __router_files: >-
   {{ __router_certificate | dict2items | selectattr('key', 'match', '.*file$') | selectattr('value') | map(attribute='key') | list }}

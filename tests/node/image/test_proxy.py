@@ -16,7 +16,7 @@ until [ -e /tmp/go-on ]; do sleep 0.1; done
 echo second line
 sleep 3600 & wait
 """
-# Each line must arrive while the stream is open: the second is written only after the first is read.
+# Lines must arrive while the stream is open: the second is written only after the first is read.
 FOLLOW = """
 kubectl logs --follow target | {
   read -r first && kubectl exec target -- touch /tmp/go-on && read -r second

@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 import subprocess
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -50,7 +49,6 @@ class Images:
     def __init__(self, node_directory):
         self._socket = node_directory / "containerd.sock"
         self._directory = node_directory / "images"
-        self._loaded_blobs = set()
         self._has_debian = False
         self._directory.mkdir()
         network = self._directory / "network"  # or buildah would create /etc/cni
@@ -76,26 +74,16 @@ class Images:
         return name
 
     def load(self, name):
-        """Import an image into containerd, leaving out the layers that it already has."""
-        layout, archive = self._directory / "layout", self._directory / "image.tar"
-        (layout / "index.json").unlink(missing_ok=True)
-        self._run("buildah", "push", "--disable-compression", name, f"oci:{layout}")
-        index = json.loads((layout / "index.json").read_text())
-        index["manifests"][0]["annotations"] = {"io.containerd.image.name": name}
-        (layout / "index.json").write_text(json.dumps(index))
-        new_blobs = set(layout.glob("blobs/*/*")) - self._loaded_blobs
-        with tarfile.open(archive, "w") as tar:
-            for file in (layout / "oci-layout", layout / "index.json", *new_blobs):
-                tar.add(file, file.relative_to(layout))
+        archive = self._directory / "image.tar"  # the one format that buildah does not compress
+        self._run("buildah", "push", name, f"docker-archive:{archive}:{name}")
         self._run("ctr", "--address", self._socket, "-n", "k8s.io", "images", "import", archive)
-        self._loaded_blobs |= new_blobs
         archive.unlink()
 
     def debian(self):
         """Return a base to build on: Debian 12 with apt, bash, curl, HAProxy and Python."""
         if not self._has_debian:
             tree = cached("debian.tar", _BOOTSTRAP, lambda path: self._run(*_BOOTSTRAP, path))
-            self._from_scratch(_DEBIAN, tree, "/bin/bash")
+            self._from_tar(_DEBIAN, tree, "/bin/bash")
             self._has_debian = True
         return _DEBIAN
 
@@ -108,11 +96,10 @@ class Images:
         busybox = shutil.copy(shutil.which("busybox", path=SYSTEM_PATH), tree / "bin")
         for applet in set(self._run(busybox, "--list").split()) - {"busybox"}:
             (tree / "bin" / applet).symlink_to("busybox")
-        self._from_scratch(BUSYBOX, tree, "sleep", "2147483647")
+        self._from_tar(BUSYBOX, shutil.make_archive(tree, "tar", tree), "sleep", "2147483647")
 
-    def _from_scratch(self, name, tree, *command):
-        container = self._run("buildah", "from", "scratch").strip()
-        self._run("buildah", "add", container, tree, "/")
+    def _from_tar(self, name, archive, *command):
+        container = self._run("buildah", "from", "--name=tree", f"tarball:{archive}").strip()
         path = f"PATH=/usr/local/sbin:/usr/local/bin:{SYSTEM_PATH}"
         self._run("buildah", "config", "--env", path, "--cmd", json.dumps(command), container)
         self._run("buildah", "commit", "--rm", container, name)

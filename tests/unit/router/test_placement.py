@@ -138,3 +138,11 @@ def test_an_edited_strategy_that_needs_a_spare_node_must_have_one():
     options = {"replicas": 2, "edits": [put("spec.strategy.rollingParams", limits)]}
     assert findings(NODES, **options) == Findings()
     assert "deadlock" in findings(INFRA, **options).shortages[0]
+
+
+def test_the_strategy_follows_edits_that_add_host_ports():
+    def surge(*edits):
+        built = workload(host_network=False, edits=list(edits))
+        return built.deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"]
+
+    assert (surge(), surge(put("spec.template.spec.hostNetwork", True))) == ("25%", 0)
