@@ -34,9 +34,13 @@ def _has_reserved_key(value: object) -> bool:
 
 class _Dumper(yaml.SafeDumper):
     def represent_marked(self, value: dict[str, Any]) -> yaml.Node:
-        if _is_marked_text(value):
-            return self.represent_scalar("!unsafe", value[_UNSAFE])
-        return self.represent_dict(value)
+        if not _is_marked_text(value):
+            return self.represent_dict(value)
+        text = value[_UNSAFE]
+        # Under its tag Ansible reads "no" or "1" as another type. Such a text holds no template.
+        looks_like = self.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+        tag = "!unsafe" if looks_like == self.DEFAULT_SCALAR_TAG else self.DEFAULT_SCALAR_TAG
+        return self.represent_scalar(tag, text)
 
 
 _Dumper.add_representer(dict, _Dumper.represent_marked)

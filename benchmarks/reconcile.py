@@ -1,0 +1,268 @@
+"""Measure reconciliation on a real API server: the warm engine against the cold one, and against
+any `ansible-operator` binary. Run it on an idle machine:
+
+    python benchmarks/reconcile.py latency burst idle
+
+latency   from a spec edit that changes no object to the written verdict
+burst     new resources reconciled in a minute, and the peak memory of the process tree
+idle      memory and CPU once there is nothing to do
+backlog   how long a new resource waits behind routine runs
+scale     start-up and the main process's memory as resources, and unrelated Secrets, multiply
+"""
+
+import argparse
+import compileall
+import functools
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import reconcile_rig as rig
+from reconcile_rig import Cluster, Project, Subject, Verdicts
+
+import trimtab
+
+SITE = Path(__file__).parents[1] / "examples" / "site-operator"
+RUN_SECONDS = 600
+
+Figures = dict[str, float | str]
+
+
+def first_run(cluster: Cluster, verdicts: Verdicts, name: str = "first") -> None:
+    cluster.create(name)
+    if not verdicts.wait(lambda: (name, 1) in verdicts.succeeded, RUN_SECONDS):
+        raise RuntimeError("The first run never succeeded")
+    verdicts.wait_until_quiet()
+
+
+def latency(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
+    with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster):
+        verdicts = Verdicts(cluster)
+        first_run(cluster, verdicts)
+
+        def edit(number: int) -> float:
+            change = functools.reduce(
+                lambda inner, key: {key: inner},
+                reversed(f"spec.{options.edit}".split(".")),
+                f"round-{number}",
+            )
+            began = time.monotonic()
+            edited = cluster.request("PATCH", f"{cluster.path}/first", change)
+            key = "first", edited["metadata"]["generation"]
+            if key in verdicts.succeeded:
+                raise RuntimeError(f"The CRD prunes spec.{options.edit}; choose another --edit")
+            verdicts.wait(lambda: key in verdicts.succeeded, RUN_SECONDS)
+            verdicts.wait_until_quiet()
+            return verdicts.succeeded[key] - began
+
+        seconds = [edit(n) for n in range(options.slow_edits if subject.slow else options.edits)]
+    return {"median s": statistics.median(seconds), "min s": min(seconds), "max s": max(seconds)}
+
+
+def burst(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
+    count = options.slow_burst if subject.slow else options.burst
+    with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
+        verdicts = Verdicts(cluster)
+        if not rig.wait_until(lambda: is_settled(operator)):
+            raise RuntimeError("The operator never came to rest")
+        began, peak = time.monotonic(), 0.0
+        rig.in_parallel(lambda number: cluster.create(f"burst-{number}"), range(count))
+        while not verdicts.wait(lambda: len(verdicts.succeeded) == count, 0.5):
+            peak = max(peak, operator.pss())
+            if time.monotonic() - verdicts.last_change > RUN_SECONDS:
+                raise RuntimeError("The burst has stalled")
+        seconds = max(verdicts.succeeded.values()) - began
+    return {"a minute": count / seconds * 60, "resources": count, "peak MiB": peak}
+
+
+def is_settled(operator: rig.Operator) -> bool:
+    before = operator.cpu_seconds()
+    time.sleep(1)
+    return operator.cpu_seconds() - before < 0.05
+
+
+def idle(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
+    with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
+        first_run(cluster, Verdicts(cluster))
+        before = operator.cpu_seconds()
+        time.sleep(options.idle_seconds)
+        share = (operator.cpu_seconds() - before) / options.idle_seconds
+        main = operator.pss([operator.main])
+        return {"MiB": operator.pss(), "main process MiB": main, "% of a core": share * 100}
+
+
+def backlog(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
+    with rig.fresh_cluster(project) as cluster:
+        done = {"type": "Successful", "status": "True", "reason": "Successful", "message": ""}
+        done |= {"observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z"}
+
+        def create_reconciled(number: int) -> None:
+            cluster.create(f"old-{number}")
+            status = {"status": {"conditions": [done]}}
+            cluster.request("PATCH", f"{cluster.path}/old-{number}/status", status)
+
+        rig.in_parallel(create_reconciled, range(options.backlog))
+        with rig.running(subject, project, cluster):
+            wait_for_work(cluster)
+            verdicts = Verdicts(cluster)
+            verdicts.wait(lambda: time.monotonic() - verdicts.last_change > 0.2, 5)
+            began, key = time.monotonic(), ("new", 1)
+            cluster.create("new")
+            verdicts.wait(lambda: key in verdicts.succeeded, options.patience)
+    moments = {"start s": verdicts.started, "verdict s": verdicts.succeeded}
+    return {
+        name: seen[key] - began if key in seen else f"over {options.patience:g}"
+        for name, seen in moments.items()
+    }
+
+
+def wait_for_work(cluster: Cluster) -> None:
+    """Wait until some run has made a Service, since routine runs need not touch conditions."""
+    services = f"/api/v1/namespaces/{cluster.namespace}/services"
+    before = len(cluster.request("GET", services, {})["items"])
+    if not rig.wait_until(
+        lambda: len(cluster.request("GET", services, {})["items"]) > before, RUN_SECONDS
+    ):
+        raise RuntimeError("No run made a Service, as the example operator's do")
+
+
+def scale(subjects: list[Subject], project: Project, options: argparse.Namespace) -> None:
+    def secret(number: int) -> None:
+        body = {"metadata": {"name": f"unrelated-{number}"}, "stringData": {"key": "x" * 1000}}
+        cluster.request("POST", "/api/v1/namespaces/default/secrets", body)
+
+    few, many = options.resources // 10, options.resources
+    resources = secrets = 0
+    with rig.fresh_cluster(project) as cluster:
+        for step in ((few, 0), (few, options.secrets), (many, options.secrets)):
+            rig.in_parallel(lambda n: cluster.create(f"many-{n}"), range(resources, step[0]))
+            rig.in_parallel(secret, range(secrets, step[1]))
+            resources, secrets = step
+            print(f"\nscale: {resources} resources, {secrets} unrelated Secrets")
+            for subject in subjects:
+                with rig.running(subject, project, cluster) as operator:
+                    wait_for_work(cluster)
+                    seconds = time.monotonic() - operator.began
+                    time.sleep(3)
+                    memory = operator.pss([operator.main])
+                show(subject, {"first Service s": seconds, "main process MiB": memory})
+                forget_dependents(cluster)
+
+
+def forget_dependents(cluster: Cluster) -> None:
+    """Remove the Services, so that the next operator has one to make whichever it starts with."""
+    cluster.request("DELETE", f"/api/v1/namespaces/{cluster.namespace}/services", {})
+
+
+SCENARIOS: dict[str, Callable[[Subject, Project, argparse.Namespace], Figures]] = {
+    "latency": latency,
+    "burst": burst,
+    "idle": idle,
+    "backlog": backlog,
+}
+
+
+def show(subject: Subject, figures: Figures, warm: Figures | None = None) -> None:
+    cells = [f"{v if isinstance(v, str | int) else round(v, 2)} {k}" for k, v in figures.items()]
+    if warm and subject.name != "warm":
+        if "median s" in figures:
+            cells.append(f"warm is {float(figures['median s']) / float(warm['median s']):.1f}x")
+        if "a minute" in figures:
+            cells.append(f"warm is {float(warm['a minute']) / float(figures['a minute']):.1f}x")
+    print(f"  {subject.name:<10} {', '.join(cells)}", flush=True)
+
+
+def subjects_of(options: argparse.Namespace, project: Project) -> list[Subject]:
+    shared = [
+        "run",
+        f"--watches-file={project.watches}",
+        f"--max-concurrent-reconciles={options.workers}",
+        "--metrics-bind-address=0",
+        "--health-probe-bind-address=127.0.0.1:0",
+        "--graceful-shutdown-timeout=1s",
+    ]
+    own = ["--run-root={folder}/runs", "--metrics-api-port=0", "--mark-unsafe=false"]
+    subjects = [
+        Subject(
+            name,
+            [sys.executable, "-m", "trimtab", *shared, *own, f"--engine={name}"],
+            environment_of(Path(sys.prefix)),
+            slow=name == "cold",
+        )
+        for name in options.engines
+    ]
+    if options.incumbent:
+        command = [str(options.incumbent.absolute()), *shared]
+        subjects.append(Subject("incumbent", command, environment_of(options.incumbent_venv), True))
+    return subjects
+
+
+@functools.cache
+def environment_of(venv: Path) -> dict[str, str]:
+    """Compile the environment's bytecode, as an image would have, and say what it holds."""
+    script = """
+import compileall, importlib.metadata as m, importlib.util as u, platform
+for package in ("ansible", "ansible_runner", "jinja2", "kubernetes", "yaml"):
+    compileall.compile_dir(u.find_spec(package).submodule_search_locations[0], quiet=2)
+print("Python", platform.python_version(), *(
+    f"{name} {m.version(name)}" for name in ("ansible-core", "kubernetes")))
+"""
+    versions = subprocess.check_output([venv / "bin" / "python", "-c", script], text=True)
+    print(f"{venv}: {versions.strip()}")
+    return {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin{os.pathsep}{os.environ['PATH']}"}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("scenarios", nargs="+", choices=[*SCENARIOS, "scale"])
+    add("--engines", nargs="*", choices=["warm", "cold"], default=["warm", "cold"])
+    add("--incumbent", type=Path, help="an ansible-operator binary to measure too")
+    add("--incumbent-venv", type=Path, default=Path(sys.prefix), help="where its Ansible is")
+    add("--operator", type=Path, default=SITE, help="a folder; backlog and scale need the default")
+    add("--watches", default="watches.yaml", help="relative to that folder, like the next two")
+    add("--crd", default="crd.yaml")
+    add("--sample", default="sample.yaml")
+    add("--edit", default="benchmarkRound", help="the dotted spec key that latency sets")
+    for flag, default, meaning in (
+        ("workers", 2, "concurrent runs"),
+        ("edits", 10, "edits timed on the warm engine"),
+        ("slow-edits", 3, "edits timed on the others"),
+        ("burst", 300, "resources for the warm engine"),
+        ("slow-burst", 10, "resources for the others"),
+        ("idle-seconds", 20, "how long idle CPU is measured"),
+        ("backlog", 1000, "resources ahead of the new one"),
+        ("patience", 60, "seconds to wait for the new one"),
+        ("resources", 10_000, "resources at full scale"),
+        ("secrets", 10_000, "unrelated Secrets"),
+    ):
+        add(f"--{flag}", type=int, default=default, metavar="N", help=f"{meaning} ({default})")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    folder = options.operator.absolute()
+    files = (folder / name for name in (options.watches, options.crd, options.sample))
+    project = Project(folder, *files)
+    compileall.compile_dir(Path(trimtab.__file__).parent, quiet=2)
+    subjects = subjects_of(options, project)
+    for scenario in options.scenarios:
+        if scenario == "scale":
+            scale(subjects, project, options)
+            continue
+        print(f"\n{scenario}: {folder.name}, {options.workers} workers")
+        results: dict[str, Figures] = {}
+        for subject in subjects:
+            results[subject.name] = SCENARIOS[scenario](subject, project, options)
+            show(subject, results[subject.name], results.get("warm"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,216 @@
+"""What `reconcile.py` measures with: a cluster, an operator's process tree, and its verdicts."""
+
+import contextlib
+import copy
+import json
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import urllib3
+import yaml
+from kubernetes import client, config
+
+from trimtab.sandbox import Sandbox
+
+Object = dict[str, Any]
+MIB = 2**20
+
+
+@dataclass(frozen=True)
+class Project:
+    """An operator's folder, and the resource to try it on."""
+
+    folder: Path
+    watches: Path
+    crd: Path
+    sample: Path
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    command: list[str]
+    environment: Mapping[str, str]
+    slow: bool
+
+
+class Cluster:
+    def __init__(self, kubeconfig: Path, project: Project) -> None:
+        self.kubeconfig = kubeconfig
+        settings = client.Configuration()
+        config.load_kube_config(str(kubeconfig), client_configuration=settings)
+        self._server = settings.host
+        self._http = urllib3.PoolManager(
+            ca_certs=settings.ssl_ca_cert,
+            cert_file=settings.cert_file,
+            key_file=settings.key_file,
+            maxsize=10,
+        )
+        self._sample = yaml.safe_load(project.sample.read_text())
+        self.namespace = self._sample["metadata"].get("namespace", "benchmark")
+        crd = yaml.safe_load(project.crd.read_text())
+        self.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
+        self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
+        plural = crd["spec"]["names"]["plural"]
+        self.path = f"/apis/{self._sample['apiVersion']}/namespaces/{self.namespace}/{plural}"
+        if not wait_until(
+            lambda: self._http.request("GET", self._server + self.path).status == 200
+        ):
+            raise RuntimeError("The CRD is not served")
+
+    def request(self, method: str, path: str, body: Object) -> Object:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        response = self._http.request(
+            method, self._server + path, body=json.dumps(body), headers={"Content-Type": kind}
+        )
+        if response.status >= 400:
+            raise RuntimeError(f"{method} {path}: {response.data.decode()}")
+        return dict(response.json())
+
+    def create(self, name: str) -> Object:
+        resource = copy.deepcopy(self._sample)
+        resource["metadata"]["name"] = name
+        return self.request("POST", self.path, resource)
+
+    def watch(self) -> Iterator[Object]:
+        response = self._http.request(
+            "GET", f"{self._server}{self.path}?watch=1", preload_content=False, retries=False
+        )
+        pending = b""
+        with contextlib.suppress(urllib3.exceptions.HTTPError):  # the sandbox has stopped
+            for chunk in response.stream():
+                *lines, pending = (pending + chunk).split(b"\n")
+                yield from (json.loads(line)["object"] for line in lines)
+
+
+class Verdicts:
+    """When each resource's run began and succeeded, as a watch on its conditions sees it.
+
+    Trimtab's conditions name the generation that they are about. Those of `ansible-operator` do
+    not, so there a success counts once the resource has been seen running at that generation.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.started: dict[tuple[str, int], float] = {}
+        self.succeeded: dict[tuple[str, int], float] = {}
+        self.last_change = time.monotonic()
+        self.running: set[str] = set()
+        self.failure: str | None = None
+        threading.Thread(target=self._follow, args=(cluster,), daemon=True).start()
+
+    def wait(self, check: Callable[[], object], seconds: float) -> bool:
+        reached = wait_until(lambda: self.failure or check(), seconds)
+        if self.failure:
+            raise RuntimeError(f"A run failed: {self.failure}")
+        return reached
+
+    def wait_until_quiet(self) -> None:
+        self.wait(lambda: not self.running and time.monotonic() - self.last_change > 1, 600)
+
+    def _follow(self, cluster: Cluster) -> None:
+        for resource in cluster.watch():
+            now = self.last_change = time.monotonic()
+            name, generation = (resource["metadata"].get(key) for key in ("name", "generation"))
+            status = resource.get("status")
+            listed = status.get("conditions", []) if isinstance(status, dict) else []
+            running, successful, failure = (
+                next((each for each in listed if each["type"] == kind), {})
+                for kind in ("Running", "Successful", "Failure")
+            )
+            if failure.get("status") == "True":
+                self.failure = failure.get("message", "")
+            if running.get("reason") == "Running":
+                self.running.add(name)
+                self.started.setdefault((name, generation), now)
+                continue
+            self.running.discard(name)
+            if successful.get("status") == "True" and (name, generation) in self.started:
+                self.succeeded.setdefault((name, generation), now)
+
+
+class Operator:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.began = time.monotonic()
+        self.main = psutil.Process(process.pid)
+
+    def tree(self) -> list[psutil.Process]:
+        return [self.main, *self.main.children(recursive=True)]
+
+    def pss(self, processes: Iterable[psutil.Process] | None = None) -> float:
+        """Proportional set size in MiB, which counts memory that forks share only once."""
+        total = 0
+        for process in processes or self.tree():
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_full_info().pss
+        return total / MIB
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(process.cpu_times()[:4]) for process in self.tree())
+
+
+@contextlib.contextmanager
+def fresh_cluster(project: Project) -> Iterator[Cluster]:
+    with (
+        tempfile.TemporaryDirectory(prefix="benchmark-") as folder,
+        Sandbox(Path(folder)).running() as sandbox,
+    ):
+        yield Cluster(sandbox.kubeconfig, project)
+
+
+@contextlib.contextmanager
+def running(subject: Subject, project: Project, cluster: Cluster) -> Iterator[Operator]:
+    with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
+        environment = {
+            "ANSIBLE_GATHERING": "explicit",
+            **os.environ,
+            **subject.environment,
+            "KUBECONFIG": str(cluster.kubeconfig),
+            "TMPDIR": folder,
+        }
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # it makes Ansible twice as slow
+        log = Path(folder, "log")
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [part.format(folder=folder) for part in subject.command],
+                cwd=project.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        operator = Operator(process)
+        try:
+            yield operator
+        except Exception:
+            print(log.read_text()[-4000:])
+            raise
+        finally:
+            tree = operator.tree()
+            process.terminate()
+            for survivor in psutil.wait_procs(tree, timeout=3)[1]:
+                with contextlib.suppress(psutil.Error):
+                    survivor.kill()
+            psutil.wait_procs(tree, timeout=3)
+
+
+def in_parallel(work: Callable[[int], object], numbers: Iterable[int]) -> None:
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, numbers))
+
+
+def wait_until(check: Callable[[], object], seconds: float = 60) -> bool:
+    deadline = time.monotonic() + seconds
+    while not check():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
