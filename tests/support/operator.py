@@ -13,6 +13,7 @@ import urllib3
 import yaml
 
 from support.cluster import unique
+from support.tcp_relay import TcpRelay
 from support.waiting import eventually
 
 REPOSITORY = Path(__file__).parents[2]
@@ -38,6 +39,11 @@ def crd(group, kind, *, scope="Namespaced", schema=ANYTHING, status=True):
 
 def conditions(obj):
     return {each["type"]: each for each in obj.get("status", {}).get("conditions", [])}
+
+
+def config_map(name, data=None, **metadata):
+    metadata = {"name": name, **metadata}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data or {}}
 
 
 def is_alive(process):
@@ -113,6 +119,10 @@ class Operator:
         assert verdict["msg"] == SUCCESS, verdict
         return verdict
 
+    @property
+    def identity(self):
+        return self.wait_for("Started")["identity"]
+
     def port(self, flag):
         return self.wait_for("Listening", purpose=flag)["port"]
 
@@ -164,7 +174,7 @@ class Project:
         self.cluster, self.directory = cluster, directory
         self.group = f"{unique('g')}.example.com"
         self.namespace = cluster.new_namespace()
-        self.watches, self.operators = [], []
+        self.watches, self.operators, self.relays = [], [], []
 
     def write(self, path, text):
         (file := self.directory / path).parent.mkdir(parents=True, exist_ok=True)
@@ -172,7 +182,9 @@ class Project:
         return file
 
     def role(self, name, tasks):
-        self.write(f"roles/{name}/tasks/main.yml", tasks)
+        """`tasks` is YAML text, or a list of such texts."""
+        parts = [tasks] if isinstance(tasks, str) else tasks
+        self.write(f"roles/{name}/tasks/main.yml", "\n".join(map(textwrap.dedent, parts)))
         return name
 
     def watch(self, tasks, kind="Thing", *, definition=True, **keys):
@@ -204,6 +216,28 @@ class Project:
         self.operators.append(operator)
         return operator
 
+    def relay(self, account=None):
+        """Return a TCP relay to the API server, with a `kubeconfig` that leads through it."""
+        self.relays.append(relay := TcpRelay(self.cluster.server))
+        user = account and {"token": self.cluster.token(account)}
+        path = self.directory / unique("kubeconfig")
+        relay.kubeconfig = self.cluster.write_kubeconfig(path, user, server=relay.url)
+        return relay
+
+    def election(self, duration=6):
+        """Return the flags for leader election, on a shorter lease than usual."""
+        return [
+            "--leader-elect",
+            "--leader-election-id=leader",
+            f"--leader-election-namespace={self.namespace}",
+            f"--leader-elect-lease-duration={duration}s",
+            f"--leader-elect-renew-deadline={duration * 2 / 3}s",
+        ]
+
+    def lease_holder(self, name="leader"):
+        lease = self.cluster.get("coordination.k8s.io/v1", "Lease", name, self.namespace)
+        return lease and lease["spec"].get("holderIdentity")
+
     def wait_condition(self, obj, type_="Successful", status="True"):
         """Wait for a condition about the resource's current spec, and return the resource."""
 
@@ -226,5 +260,7 @@ class Project:
         for operator in self.operators:
             operator.stop()
             operator.show()
+        for relay in self.relays:
+            relay.close()
         for operator in self.operators:
             assert "Traceback" not in operator.log_text

@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from trimtab.app.environment import ansible_environment
+from trimtab.app.relay import Relay
 from trimtab.app.replicas import new_election, new_identity
 from trimtab.app.supervisor import Supervisor
 from trimtab.app.vitals import Vitals
@@ -100,7 +101,8 @@ class Operator:
         client = await self._connect()
         discovery = Discovery(client)
 
-        # watch -> trigger
+        # watch -> trigger -> queue
+        schedule = Schedule({watch.gvk: watch.workers for watch in watches}, default_workers())
         triggers = Triggers(lambda key, cause: dispatcher.submit(key, cause))
         scope = (client, discovery, watches, settings.namespaces, triggers)
         primaries = Primaries(*scope, on_gone=lambda key: dispatcher.forget(key))
@@ -127,11 +129,10 @@ class Operator:
             artifacts,
             self._observers,
             self._notices,
+            schedule,
         )
 
-        # trigger -> queue -> run
-        workers = default_workers()
-        schedule = Schedule({watch.gvk: watch.workers for watch in watches}, workers)
+        # queue -> run, for whichever shards this replica holds
         self._dispatcher = dispatcher = Dispatcher(
             schedule,
             settings.shards or 1,
@@ -148,6 +149,19 @@ class Operator:
         self._observers.append(RunEvents(events))
         supervisor.auxiliary("Event publisher", events.run)
         seats = election.seats if election else []
+        Relay(
+            settings=settings,
+            identity=self._identity,
+            kinds=[watch.gvk for watch in watches],
+            client=client,
+            discovery=discovery,
+            primaries=primaries,
+            schedule=schedule,
+            dispatcher=dispatcher,
+            seats=seats,
+            artifacts=artifacts,
+            notices=self._notices,
+        ).start(supervisor, self._observers, self._metrics.registry)
         await self._serve_metrics(
             Gauges(self._metrics.controllers, schedule, primaries, client, seats)
         )

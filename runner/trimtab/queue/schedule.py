@@ -57,6 +57,7 @@ class _Entry:
     timer: tuple[float, Cause] | None = None
     failures: int = 0
     rounds: int = 0
+    read: tuple[str, int] = ("", 0)
 
 
 class Schedule:
@@ -81,11 +82,18 @@ class Schedule:
 
     def add(self, key: Key, cause: Cause, now: float) -> None:
         entry = self._entries.setdefault(key, _Entry())
+        if cause.is_covered_by(entry.read):
+            return
         if cause.contested is not None and entry.rounds >= FREE_ROUNDS and key not in self.running:
             delay = RETRY.delay(entry.rounds - FREE_ROUNDS + 1, self._chance)
             self._set_timer(key, entry, now + delay, cause)
         else:
             self._enqueue(key, entry, cause, now)
+
+    def has_read(self, ticket: Ticket, uid: str, generation: int) -> None:
+        """A run reads the resource afresh, so it may be ahead of the events that follow."""
+        if entry := self._entries.get(ticket.key):
+            entry.read = uid, generation
 
     def forget(self, key: Key) -> None:
         """Drop all plans for a resource. A run in flight keeps its ticket."""

@@ -15,7 +15,7 @@ from trimtab.model import objects
 from trimtab.model.objects import Key, Object
 from trimtab.proxy.session import Session
 from trimtab.queue.outcome import Again, Done, Outcome, Retry
-from trimtab.queue.schedule import Ticket
+from trimtab.queue.schedule import Schedule, Ticket
 from trimtab.run.artifacts import Artifacts
 from trimtab.run.observer import Observers, Report, Run
 from trimtab.run.options import options_for
@@ -52,11 +52,12 @@ class Reconciler:
         artifacts: Artifacts,
         observers: Observers,
         notices: Notices,
+        schedule: Schedule,
     ) -> None:
         self._watches = {watch.gvk: watch for watch in watches}
         self._client, self._discovery, self._dependents = client, discovery, dependents
         self._player, self._artifacts = player, artifacts
-        self._observers, self._notices = observers, notices
+        self._observers, self._notices, self._schedule = observers, notices, schedule
         self._unwritten: dict[Key, _Conclusion] = {}
 
     async def reconcile(self, ticket: Ticket, guard: Guard) -> Outcome:
@@ -83,6 +84,7 @@ class Reconciler:
         obj = await self._client.find(resource.path_of(key))
         if not obj or not watch.has_work_for(obj):
             return Done()
+        self._schedule.has_read(ticket, objects.uid(obj), objects.generation(obj))
         writer = Writer(self._client, resource, watch, obj, guard, self._notices)
         # A verdict that could not be written is written again. The play is not run again for it.
         if (unwritten := self._unwritten.get(key)) and unwritten.version == _version(obj):

@@ -69,7 +69,10 @@ class Attribution:
         if not notice.reason or (own and not notice.even_if_own):
             return []
         contested = next((place[2] for place in touched if self._own_fields.has(place, now)), None)
-        return [Cause(notice.reason, change.key, change.fields, change.manager, contested)]
+        spec = change.new_spec if change.key == key else None
+        if notice.reason == Reason.DELETING:  # the fields are the server's, and it names nobody
+            return [Cause(notice.reason, change.key, spec=spec)]
+        return [Cause(notice.reason, change.key, change.fields, change.manager, contested, spec)]
 
 
 class _Recent:

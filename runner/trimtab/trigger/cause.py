@@ -35,6 +35,12 @@ class Cause:
     """Who made the change, as far as `managedFields` tells."""
     contested: str | None = None
     """Set if the resource's own last run wrote the same thing: the field, or "" for the object."""
+    spec: tuple[str, int] | None = None
+    """The UID and generation, if the change is a new spec of the resource itself."""
+
+    def is_covered_by(self, read: tuple[str, int]) -> bool:
+        """Say whether a run that has read this UID and generation has seen the change already."""
+        return self.spec is not None and self.spec[0] == read[0] and self.spec[1] <= read[1]
 
     def __str__(self) -> str:
         text = f"{self.reason}: {self.subject}" if self.subject else str(self.reason)

@@ -55,6 +55,12 @@ class Change:
     initial: bool = False
     """Found by the first list: the object was there before the watch began."""
 
+    @property
+    def new_spec(self) -> tuple[str, int] | None:
+        if self.before and self.after and self.before.generation != self.after.generation:
+            return self.after.uid, self.after.generation
+        return None
+
     @cached_property
     def paths(self) -> tuple[Path, ...]:
         if not (self.before and self.after) or self.before.packed == self.after.packed:
@@ -70,7 +76,7 @@ class Change:
 
     @cached_property
     def manager(self) -> str:
-        """Name the latest manager of a changed field, or else the latest of the object."""
+        """Name the latest manager of a changed field. Who removed something is not recorded."""
         if not self.after:
             return ""
         entries = [
@@ -79,8 +85,9 @@ class Change:
             if entry.get("subresource") != "status"
         ]
         paths = self.paths[:_MOST_FIELDS]
-        owners = [each for each in entries if any(_owns(each, path) for path in paths)]
-        by_time = sorted(owners or entries, key=lambda entry: entry.get("time", ""))
+        if paths:
+            entries = [each for each in entries if any(_owns(each, path) for path in paths)]
+        by_time = sorted(entries, key=lambda entry: entry.get("time", ""))
         return str(by_time[-1].get("manager", "")) if by_time else ""
 
 
