@@ -61,7 +61,7 @@ def read_or_nothing(file: Path) -> Any:
 
 
 def parse(text: str, start: Place) -> list[Any]:
-    loader, documents = _Loader(text), []
+    loader, documents = _Loader(str(text)), []
     loader.file, loader.first_line = start
     try:
         while loader.check_data():

@@ -136,9 +136,9 @@ def needs_of(
         yield Need(*_LEASES, "get create update", home, "to lead", name=settings.lease_name)
     for review in _REVIEWS if settings.metrics_require_rbac else ():
         yield Need(*review, "create", _EVERYWHERE, "for --metrics-require-rbac")
-    if settings.relay:
+    if settings.relay and settings.relay_bind_address != "0":
         purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
-        yield Need(*_LEASES, "get list create update delete", home, purpose, "warning")
+        yield Need(*_LEASES, "list create patch delete", home, purpose, "warning")
         yield from (Need(*each, "create", _EVERYWHERE, purpose, "warning") for each in _REVIEWS)
 
 
@@ -173,18 +173,20 @@ def check_rights(rights: Rights, needs: Iterator[Need], workload: Workload) -> I
         if not (verbs := [v for v in rights.missing(need) if (*resource, v) not in reported]):
             continue
         reported.update((*resource, verb) for verb in verbs)
-        where = {
-            _EVERYWHERE: " in all namespaces",
-            _ANYWHERE: "",
-            OWN_NAMESPACE: " in its namespace",
-        }
-        role = "a ClusterRole that a ClusterRoleBinding gives it"
-        rule = f'apiGroups: ["{need.group}"], resources: [{need.resource}], verbs: [{", ".join(verbs)}]'
         yield Finding(
             rights.places.get(need.namespace) or rights.places.get(_EVERYWHERE) or account,
             "warning" if rights.is_partial else need.severity,
             "rbac",
-            f"{workload.account} may not {', '.join(verbs)} {need.resource}"
-            f"{where.get(need.namespace, f' in {need.namespace}')}, which it needs {need.purpose}.",
-            f"Add `{{{rule}}}` to {role if need.namespace == _EVERYWHERE else 'its role there'}.",
+            *_explain(workload.account, ", ".join(verbs), need),
         )
+
+
+def _explain(account: str, verbs: str, need: Need) -> tuple[str, str]:
+    places = {_EVERYWHERE: " cluster-wide", _ANYWHERE: "", OWN_NAMESPACE: " in its own namespace"}
+    where = places.get(need.namespace, f" in the namespace {need.namespace}")
+    rule = f'{{apiGroups: ["{need.group}"], resources: [{need.resource}], verbs: [{verbs}]}}'
+    role = "a ClusterRole that is bound cluster-wide" if not need.namespace else "its role there"
+    return (
+        f"{account} may not {verbs} {need.resource}{where}, which it needs {need.purpose}.",
+        f"Add `{rule}` to {role}.",
+    )

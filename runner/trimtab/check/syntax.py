@@ -146,7 +146,7 @@ class Syntax:
         return None
 
     def _stand_in(self, name: str, what: str) -> bool:
-        """Make an empty module or role, unless it would hide a real collection. Say if it is new."""
+        """Make an empty module or role, unless it would hide a collection. Say if it is new."""
         collection, folder = collection_of(name), self._stand_ins
         if not _NAME.fullmatch(name) or (collection and not self._is_absent(collection)):
             return False

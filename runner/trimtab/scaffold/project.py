@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,7 +17,8 @@ _TEMPLATES = Path(__file__).parent / "templates"
 _NOT_TEXT = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
-def render(names: Names) -> dict[Path, str]:
+@cache
+def _environment() -> jinja2.Environment:
     # The files are full of Ansible's own {{ }}, so ours are << >>.
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
@@ -26,6 +28,11 @@ def render(names: Names) -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     environment.filters["text"] = _yaml_text
+    return environment
+
+
+def render(names: Names) -> dict[Path, str]:
+    environment = _environment()
     values = vars(names) | {
         "role": names.role,
         "namespace": names.namespace,

@@ -1,0 +1,8 @@
+import pytest
+
+from support.scaffold import Scaffold
+
+
+@pytest.fixture
+def scaffold(tmp_path):
+    return Scaffold(tmp_path)
