@@ -123,10 +123,10 @@ class Applier:
     def _write_one(self, step: Step) -> Change:
         change = step.change
         if not step.rehearsed:
-            change = self.manager.apply(step.manifest, self.client.get(step.ref), dry_run=True)
+            change = self.manager.rehearse(step.manifest, self.client.get(step.ref))
         if change.action == "unchanged":
             return change
-        return self.manager.apply(step.manifest, change.previous, dry_run=False)
+        return self.manager.write(step.manifest, change)
 
     def _delete_one(self, obj: Object) -> Change | str:
         ref = Ref.of(obj)

@@ -8,7 +8,7 @@ defaults, other managers' untouched fields and the values of Secrets.
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -71,22 +71,20 @@ def report(changes: Sequence[Change], *, with_diff: bool) -> dict[str, Any]:
             for change in changes
         ]
     if with_diff and made:
+        as_yaml = _yaml_writer()
         result["diff"] = [
             {
                 "before_header": str(change.ref),
                 "after_header": str(change.ref),
-                "before": _as_yaml(change.before),
-                "after": _as_yaml(change.after),
+                "before": as_yaml(change.before),
+                "after": as_yaml(change.after),
             }
             for change in made
         ]
     return result
 
 
-def _as_yaml(obj: Object) -> str:
-    if not obj:
-        return ""
-
+def _yaml_writer() -> Callable[[Object], str]:
     class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
         def ignore_aliases(self, data: Any) -> bool:
             return True
@@ -97,7 +95,7 @@ def _as_yaml(obj: Object) -> str:
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style=style)
 
     Dumper.add_representer(str, text)
-    return yaml.dump(obj, Dumper=Dumper, allow_unicode=True, width=1000)
+    return lambda obj: yaml.dump(obj, Dumper=Dumper, allow_unicode=True, width=1000) if obj else ""
 
 
 def _fields_of(obj: Object | None, manager: str) -> Mapping[str, Any]:

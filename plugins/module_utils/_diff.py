@@ -4,9 +4,9 @@
 The modules and the runner share this one definition of "changed". Fields that the API server and
 controllers maintain are never part of it.
 
-The patch is made here because `jsonpatch.make_patch` takes 1 for true inside lists, emits moves
-between unrelated fields, and gets some moves in lists wrong. These patches hold only add, remove
-and replace, in a stable order.
+The patch is made here because `jsonpatch.make_patch` emits moves between unrelated fields, and as
+of 1.33 takes 1 for true inside lists and gets some patches wrong. These patches hold only add,
+remove and replace, in a stable order.
 """
 
 from __future__ import annotations

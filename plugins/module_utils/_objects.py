@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 Object = dict[str, Any]
@@ -60,7 +61,7 @@ class Manifest:
     origin: str = ""
     file: str = ""
 
-    @property
+    @cached_property
     def ref(self) -> Ref:
         return Ref.of(self.content)
 

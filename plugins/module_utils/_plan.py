@@ -11,6 +11,7 @@ from typing import Any
 
 from ._changes import Change, describe
 from ._client import APPLY_PATCH, Client, in_parallel
+from ._diff import without_bookkeeping
 from ._errors import ApiError, UnknownKindError, refuse
 from ._objects import CRD, NAMESPACE, SECRET, Manifest, Object, Ref, dig
 from ._phases import Phase, phase_of
@@ -48,17 +49,25 @@ class FieldManager:
     name: str
     force: bool
 
-    def apply(self, manifest: Manifest, previous: Object | None, *, dry_run: bool) -> Change:
-        current = self.client.patch(
+    def rehearse(self, manifest: Manifest, previous: Object | None) -> Change:
+        outcome = self._send(manifest, dryRun="All", fieldValidation="Strict")
+        return describe(previous, outcome, manifest.content, self.name)
+
+    def write(self, manifest: Manifest, forecast: Change) -> Change:
+        current = self._send(manifest, fieldValidation="Ignore")  # The rehearsal was strict.
+        if without_bookkeeping(current) == without_bookkeeping(forecast.current):
+            return replace(forecast, current=current)
+        return describe(forecast.previous, current, manifest.content, self.name)
+
+    def _send(self, manifest: Manifest, **query: str) -> Object:
+        return self.client.patch(
             manifest.ref,
             manifest.content,
             content_type=APPLY_PATCH,
             fieldManager=self.name,
-            fieldValidation="Strict",
             force=self.force,
-            dryRun="All" if dry_run else None,
+            **query,
         )
-        return describe(previous, current, manifest.content, self.name)
 
 
 def locate(
@@ -111,7 +120,7 @@ def rehearse(manager: FieldManager, manifests: Sequence[Manifest]) -> list[Step]
         try:
             if manifest.ref.namespace in new_namespaces:
                 return _validate_elsewhere(client, manifest)
-            return manager.apply(manifest, live[manifest.ref], dry_run=True)
+            return manager.rehearse(manifest, live[manifest.ref])
         except ApiError as error:
             return error
 
