@@ -106,7 +106,7 @@ def stage_collection(directory, *extras):
         if (ROOT / name).is_dir():
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(ROOT / name, staged / name, ignore=ignore)
-        else:
+        elif (ROOT / name).exists():
             shutil.copy(ROOT / name, staged / name)
     return staged
 
