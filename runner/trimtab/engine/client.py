@@ -19,9 +19,8 @@ log = structlog.get_logger(__name__)
 
 START_SECONDS = 120.0
 """Generous, because importing Ansible under a small CPU limit is slow."""
+FORK_SECONDS = 30.0
 KILL_SECONDS = 5.0
-NOT_RUN = 254
-"""ansible-runner's own exit code for a job that did not end by itself."""
 
 
 class EngineDown(Exception):
@@ -99,7 +98,7 @@ class Channel:
         """Send the job and pass on its events. None means that its keeper vanished."""
         self._writer.write(wire.encode_job(job))
         try:
-            async with asyncio.timeout(START_SECONDS):
+            async with asyncio.timeout(FORK_SECONDS):
                 kind, body = await self._receive()
         except TimeoutError:
             return None
@@ -153,7 +152,7 @@ class ForkingEngine:
         self._name = name
         self._environment = dict(environment)
         self._server: ForkServer | None = None
-        self._starting = asyncio.Lock()
+        self._starting: asyncio.Task[ForkServer | str] | None = None
         self._channels: set[Channel] = set()
         self._closed = False
         self._warned_of_shadow = False
@@ -173,7 +172,7 @@ class ForkingEngine:
                 server = await self._running_server()
                 channel = await self._open(server)
             except EngineDown as error:
-                return Exit(NOT_RUN, str(error))
+                return Exit(wire.NOT_RUN, str(error))
             if channel is None:
                 await server.stop(patience=0)
                 continue
@@ -182,7 +181,7 @@ class ForkingEngine:
             if channel.keeper is not None:
                 return Exit(-signal.SIGKILL, "The process that watched over Ansible was killed")
             await server.stop(patience=0)
-        return Exit(NOT_RUN, "The engine could not start a process for the run")
+        return Exit(wire.NOT_RUN, "The engine could not start a process for the run")
 
     async def fault(self) -> str | None:
         try:
@@ -195,33 +194,43 @@ class ForkingEngine:
         self._closed = True
         for channel in self._channels:
             channel.cancel()
+        if self._starting is not None:
+            self._starting.cancel()
+            await asyncio.wait([self._starting])
         if self._server is not None:
             await self._server.stop(patience=KILL_SECONDS if self._channels else 1)
 
     async def _running_server(self) -> ForkServer:
-        async with self._starting:
-            if self._closed:
-                raise EngineDown("The engine is closed")
-            if self._server is None or not self._server.alive:
-                if self._server is not None:
-                    log.warning("The fork server is gone; starting another", engine=self._name)
-                    await self._server.stop(patience=0)
-                self._server = None
-                self._server = await self._start_server()
+        if self._closed:
+            raise EngineDown("The engine is closed")
+        if self._server is not None and self._server.alive:
             return self._server
+        if self._starting is None or self._starting.done():
+            self._starting = asyncio.create_task(self._replace_server(), name="fork server")
+        # Waited for and not awaited: an impatient caller must not undo the start for the others.
+        starting = self._starting
+        await asyncio.wait([starting])
+        result = "The engine is closed" if starting.cancelled() else starting.result()
+        if isinstance(result, str):
+            raise EngineDown(result)
+        return result
 
-    async def _start_server(self) -> ForkServer:
+    async def _replace_server(self) -> ForkServer | str:
+        """Give the new server, or the reason why there is none."""
+        if self._server is not None:
+            log.warning("The fork server is gone; starting another", engine=self._name)
+            await self._server.stop(patience=0)
+            self._server = None
         try:
             server = ForkServer(self._name, self._environment)
             try:
                 await server.wait_until_ready()
-                if self._closed:
-                    raise EngineDown("the engine is closed")
             except BaseException:
                 await server.stop(patience=0)
                 raise
         except (EngineDown, OSError) as error:
-            raise EngineDown(f"The fork server did not start: {error}") from None
+            return f"The fork server did not start: {error}"
+        self._server = server
         return server
 
     async def _open(self, server: ForkServer) -> Channel | None:

@@ -13,6 +13,9 @@ from trimtab.engine.interface import Job, Playbook, Role
 MAX_LINE_BYTES = 8 * 2**20
 """No line from a job is longer, which bounds what a task can make the runner hold."""
 
+NOT_RUN = 254
+"""ansible-runner's own exit code for a job that did not end by itself."""
+
 READY = b"ready"
 """What the fork server says on its control socket once it takes jobs."""
 

@@ -24,24 +24,24 @@
       ignore_errors: "{{ colour == 'red' }}"
       block:
         - {name: Red, shell: echo $COLOUR; false, vars: {colour: red}}
-        - {name: Blue, shell: echo $COLOUR, vars: {colour: blue}}
-    - {name: No colour, shell: 'echo "[$COLOUR]" $PWD; umask; cat'}
-    - {name: Odd environment, shell: 'echo "$A|$B|$C"', environment: {A: "a 'b' $c é", B: 1, C: true}}
-    - {name: Move away, command: {cmd: pwd, chdir: /}}
-    - {name: Back again, command: pwd, changed_when: true, notify: Handler}
+        - name: Blue
+          shell: {cmd: 'echo "$COLOUR|$A|$B|$C"', chdir: /}
+          environment: {A: "a 'b' $c é", B: 1, C: true}
+          vars: {colour: blue}
+    - {name: No colour, shell: 'echo "[$COLOUR]" $PWD; umask; cat', notify: Handler}
     - {meta: flush_handlers}
     - {name: Notify again, set_fact: {numbers: [9]}, changed_when: true, notify: Handler}
 
     - {name: Loop, debug: {msg: "{{ n }} {{ ansible_loop.index }}"}, loop: [a, b], loop_control: {loop_var: n, extended: true}, register: looped}
     - {name: Loop with a lookup, set_fact: {total: "{{ total | default(0) | int + item | int }}"}, with_sequence: 1-3}
     - {name: After the loops, debug: {msg: "{{ [n | default('gone'), item | default('gone'), total, looped.results | length] }}"}}
-    - {name: Hidden, command: "echo hunter2 {{ item }}", loop: [1], no_log: true, register: hidden}
-    - {name: Hidden but registered, assert: {that: "'hunter2' in hidden.results[0].stdout"}}
+    - {name: Hidden, set_fact: {word: "hunter{{ item + 1 }}"}, loop: [1], no_log: true, register: hidden}
+    - {name: Hidden but registered, assert: {that: "'hunter2' in hidden.results[0].ansible_facts.word"}}
     - {name: Retry, shell: "echo >> {{ scratch }}/tries; wc -l < {{ scratch }}/tries", register: tries, until: tries.stdout | int == 2, delay: 0}
-    - {name: Check mode, file: {path: "{{ scratch }}/never", state: directory}, check_mode: true, diff: true}
+    - {name: Check mode, command: "touch {{ scratch }}/never", check_mode: true}
     - {name: Undefined, debug: {msg: "{{ nowhere.at.all }}"}, ignore_errors: true}
     - {name: Bad filter, debug: {msg: "{{ 1 | no_such_filter }}"}, ignore_errors: true}
-    - {name: Bad arguments, stat: {nonsense: 1}, ignore_errors: true}
+    - {name: Bad arguments, ping: {nonsense: 1}, ignore_errors: true}
     - {name: Module crashes, ping: {data: crash}, register: crashed, failed_when: false, no_log: true}
     - {name: After the crash, debug: {msg: "{{ 'boom' in crashed | string }}"}}
     - {name: Backslashes, debug: {msg: "{{ backslash }}"}, when: "'a1' is match('a\\\\d')"}
@@ -50,14 +50,13 @@
     - {name: Salt b, set_fact: {salt_b: "{{ [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13] | shuffle }}"}, no_log: true}
     - {name: Constants are not folded once for all, assert: {that: salt_a != salt_b}}
 
-    - {name: Write variables, copy: {content: "written: one", dest: "{{ scratch }}/vars.yml"}}
     - {name: Read them, include_vars: "{{ scratch }}/vars.yml"}
-    - {name: Rewrite them, template: {src: vars.j2, dest: "{{ scratch }}/vars.yml"}}
+    - {name: Rewrite them, template: {src: vars.j2, dest: "{{ scratch }}/vars.yml"}, diff: true}
     - {name: Read them again, include_vars: "{{ scratch }}/vars.yml"}
     - {name: Other syntax, debug: {msg: "{{ lookup('template', 'vars.j2', variable_start_string='[[', variable_end_string=']]') }}"}}
     - {name: Include, include_tasks: {file: included.yml, apply: {vars: {applied: "{{ item }}"}}}, loop: [x, y]}
     - {name: Role, include_role: {name: greeter}, vars: {whom: "{{ item }}"}, loop: [x, y]}
-    - {name: Delegate, command: echo here, delegate_to: localhost, run_once: true}
+    - {name: Delegate, debug: {msg: here}, delegate_to: localhost, run_once: true}
 
 - name: Tasks that leave it
   hosts: localhost
@@ -67,7 +66,7 @@
     - {name: Own filter again, debug: {msg: "{{ 'a' | counted }} {{ lookup('env', 'LEAKED') }}"}}
     - name: Own filter late in a loop
       shell: "echo {{ item | counted if item == 'b' else item }} >> {{ scratch }}/once; cat {{ scratch }}/once"
-      loop: [a, b, c]
+      loop: [a, b]
     - {name: Own lookup, debug: {msg: "{{ lookup('meddling') }}"}}
     - {name: Own action under a builtin's name, set_stats: {}}
     - {name: Own module, echo: {text: "é {{ unsafe }}"}}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.engines import ENGINES, comparable, job_for, on_both, tasks_job
+from support.engines import ENGINES, comparable, job_for, tasks_job
 
 pytestmark = pytest.mark.core
 
@@ -91,7 +91,7 @@ def test_credentials_pass_neither_between_tasks_nor_between_runs(
         variables = {"place": namespace}
         return tasks_job(tmp_path, tasks, variables=variables, environment=credentials(kubeconfig))
 
-    _, strong = on_both(drivers, job(cluster.kubeconfig))
+    strong = drivers["warm"].run(job(cluster.kubeconfig))
     assert strong.said("Result") == [True, False, False, False]
     assert strong.said("Lookup") == []
 

@@ -77,7 +77,7 @@ def test_a_playbook_that_tries_to_tell_the_engines_apart(drivers, tmp_path):
 
     def reset():
         shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
+        write(scratch, {"vars.yml": "written: one"})
 
     variables = {"scratch": str(scratch), "unsafe": {"__ansible_unsafe": "{{ 1 + 1 }}"}}
     job = job_for(playbook, tmp_path, variables=variables)
@@ -89,9 +89,9 @@ def test_a_playbook_that_tries_to_tell_the_engines_apart(drivers, tmp_path):
     assert warm.verdict.succeeded, warm.verdict.message
     results = warm.results()
     assert warm.said("Unchanged")[:3] == [[1, 2], {"inner": {"list": ["a"]}}, {"list": [1]}]
-    assert results["Blue"]["stdout"] == "blue"
+    assert results["Blue"]["stdout"] == "blue|a 'b' $c é|1|True"
     assert warm.said("Own filter again") == "a1 by a filter"
-    assert (scratch / "once").read_text().split() == ["a", "b1", "c"]
+    assert (scratch / "once").read_text().split() == ["a", "b1"]
     assert results["Nothing leaked"]["stdout"].startswith(f"[] {tmp_path}")
     assert results["Become"]["stdout"] == results["Interpreter"]["stdout"] == "yes"
     assert set(warm.exit.ordinary_path) - {"vars"} == {

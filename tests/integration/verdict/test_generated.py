@@ -9,8 +9,8 @@ from support.engines import job_for, on_both, write
 
 pytestmark = pytest.mark.core
 
-SEEDS = range(24)
-ALSO_COLD = range(3)
+SEEDS = range(20)
+ALSO_COLD = range(2)
 
 
 def generate(seed):

@@ -1,6 +1,7 @@
 """Spells a job's variables so that Ansible reads back exactly the same data."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,34 +9,39 @@ import yaml
 
 _UNSAFE = "__ansible_unsafe"
 _RESERVED_PREFIX = "__ansible_"
+_JINJA = re.compile(r"\{[{%#]")
 
 
 def dumps(variables: Mapping[str, Any]) -> str:
-    """Give JSON, unless the data has keys that Ansible's JSON reader would take as its own."""
-    text = json.dumps(variables)
-    if f'"{_RESERVED_PREFIX}' in text and _has_reserved_key(variables):
+    """Give JSON, unless Ansible would take a key in it for its own or for a template."""
+    if _has_special_key(variables):
         return yaml.dump(variables, Dumper=_Dumper, default_style='"', sort_keys=False)
-    return text
+    return json.dumps(variables)
 
 
 def _is_marked_text(value: Mapping[str, Any]) -> bool:
     return len(value) == 1 and isinstance(value.get(_UNSAFE), str)
 
 
-def _has_reserved_key(value: object) -> bool:
+def _has_special_key(value: object) -> bool:
     if isinstance(value, list):
-        return any(map(_has_reserved_key, value))
+        return any(map(_has_special_key, value))
     if not isinstance(value, dict) or _is_marked_text(value):
         return False
     return any(
-        key.startswith(_RESERVED_PREFIX) or _has_reserved_key(item) for key, item in value.items()
+        key.startswith(_RESERVED_PREFIX) or _JINJA.search(key) or _has_special_key(item)
+        for key, item in value.items()
     )
 
 
 class _Dumper(yaml.SafeDumper):
     def represent_marked(self, value: dict[str, Any]) -> yaml.Node:
         if not _is_marked_text(value):
-            return self.represent_dict(value)
+            node = self.represent_dict(value)
+            for key, _ in node.value:
+                if _JINJA.search(key.value):  # a loop over the keys would evaluate it
+                    key.tag = "!unsafe"
+            return node
         text = value[_UNSAFE]
         # Under its tag Ansible reads "no" or "1" as another type. Such a text holds no template.
         looks_like = self.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]

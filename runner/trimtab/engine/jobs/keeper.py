@@ -22,7 +22,6 @@ from trimtab.errors import TrimtabError
 
 Run = Callable[[recorder.Recording], Exit]
 
-NOT_RUN = 254
 _NEARLY_FULL_BYTES = 2**20
 
 
@@ -42,7 +41,7 @@ def keep(channel: socket.socket, run: Run, folder: Path) -> None:
         finally:
             processes.kill_descendants()
         if outcome is None:
-            outcome, status = Exit(NOT_RUN, "The run was cancelled"), "canceled"
+            outcome, status = Exit(wire.NOT_RUN, "The run was cancelled"), "canceled"
         else:
             outcome = _explain(outcome, (job.directory, folder))
             status = "failed" if outcome.code else "successful"
@@ -65,7 +64,7 @@ def _supervise(channel: socket.socket, record: Callable[[], Exit]) -> Exit | Non
     try:
         pid = processes.fork(record_and_report)
     except OSError as error:
-        return Exit(NOT_RUN, f"No process could be started for the run: {error.strerror}")
+        return Exit(wire.NOT_RUN, f"No process could be started for the run: {error.strerror}")
     while True:
         ready, _, _ = select.select([reports, channel.fileno(), exits.fileno()], [], [])
         if reports in ready:
@@ -74,7 +73,9 @@ def _supervise(channel: socket.socket, record: Callable[[], Exit]) -> Exit | Non
             return None
         code = exits.reap().get(pid, 0)
         if code > 0:
-            return Exit(NOT_RUN, "Recording Ansible's output failed; the runner's log says why")
+            return Exit(
+                wire.NOT_RUN, "Recording Ansible's output failed; the runner's log says why"
+            )
         if code < 0:
             return Exit(code)
 
@@ -85,12 +86,12 @@ def _record(job: Job, run: Run, channel: socket.socket, folder: Path, task_umask
         scratch.borrow_discovery(folder)
         return run(recorder.Recording(job, recorder.configure(job, folder), channel, task_umask))
     except TrimtabError as error:
-        return Exit(NOT_RUN, str(error))
+        return Exit(wire.NOT_RUN, str(error))
     except OSError as error:
         place = error.filename or job.directory
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return Exit(NOT_RUN, _disk_is_full(place))
-        return Exit(NOT_RUN, f"The run could not use {place}: {error.strerror or error}")
+            return Exit(wire.NOT_RUN, _disk_is_full(place))
+        return Exit(wire.NOT_RUN, f"The run could not use {place}: {error.strerror or error}")
 
 
 def _explain(outcome: Exit, folders: tuple[Path, ...]) -> Exit:

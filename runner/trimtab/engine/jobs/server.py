@@ -65,7 +65,7 @@ class Server:
             try:
                 self._fork_keeper(channel)
             except OSError as error:
-                refusal = Exit(keeper.NOT_RUN, f"The run could not be started: {error}")
+                refusal = Exit(wire.NOT_RUN, f"The run could not be started: {error}")
                 with channel, contextlib.suppress(OSError):
                     channel.settimeout(5)
                     with channel.makefile("rb") as lines:

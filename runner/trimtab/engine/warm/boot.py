@@ -23,7 +23,7 @@ from trimtab.engine.jobs import cold, recorder, scratch
 from trimtab.engine.warm import memo
 from trimtab.engine.warm.descriptors import open_terminal, reopen_standard_streams
 
-TESTED_CORES = ("2.18", "2.19", "2.22")
+TESTED_CORES = ("2.18", "2.19", "2.20", "2.21", "2.22")
 TESTED_RUNNERS = ("2.4",)
 
 PER_JOB_SETTINGS = {

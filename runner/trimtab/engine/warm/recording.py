@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 import select
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def run(recording: Recording, import_output: bytes) -> Exit:
         os.close(terminal)
         recording.channel.close()
         os.login_tty(inside)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as ansible-runner has it
         os.umask(recording.task_umask)
         return play.main(config.command, config.env, config.cwd)
 

@@ -45,7 +45,7 @@ RESIDENT_MODULES = _names(
 """These may follow one another in one process."""
 
 ONE_SHOT_MODULES = (
-    _names("ansible.builtin", "command copy file find ping slurp stat tempfile uri wait_for")
+    _names("ansible.builtin", "command copy file find ping setup slurp stat tempfile uri wait_for")
     | _names(
         "kubernetes.core",
         "helm helm_info helm_repository helm_template k8s_cp k8s_drain k8s_exec k8s_log"

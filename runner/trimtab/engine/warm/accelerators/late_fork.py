@@ -119,12 +119,14 @@ def _set_display_queue(_: Display, queue: Any) -> None:
         _Process.results = queue
 
 
-def _check_keywords(original: Any, executor: Any, *args: Any, **options: Any) -> Any:
+def _check_keywords(original: Any, executor: Any, variables: Any, templar: Any, name: str) -> Any:
+    if name not in ("local", "ansible.builtin.local"):
+        step_aside("connection")  # before it notes its parent process, which must be the play
     if executor._task.async_val:
         step_aside("async")
     if executor._task.timeout:
         step_aside("timeout")  # its alarm may interrupt any line
-    return original(executor, *args, **options)
+    return original(executor, variables, templar, name)
 
 
 def _plugin_check(kind: str) -> Any:
