@@ -1,14 +1,44 @@
 # Every target installs what it needs, below this folder and in the user's cache.
 
 PYTHON ?= python3
+# Tests spend much of their time waiting, so there are more workers than cores.
+JOBS ?= 4
+
 BIN := $(CURDIR)/.venv/bin
 UV := $(BIN)/uv
+PYTEST := -m pytest --numprocesses $(JOBS) --dist loadgroup
 
 # Without bytecode, each start of Ansible takes more than twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install
-install: .venv/.installed
+.PHONY: help demo test quick lint install clean
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+demo: install ## Run an example operator on a real API server
+	$(BIN)/python examples/demo.py
+
+test: install .venvs/oldest/.installed .venvs/newest/.installed ## Run every test
+	$(BIN)/python $(PYTEST)
+	.venvs/oldest/bin/python $(PYTEST) -m core
+	.venvs/newest/bin/python $(PYTEST) -m core
+
+quick: install ## Run the tests that need no server
+	$(BIN)/python -m pytest --quiet tests/unit
+
+lint: install ## Run ruff, mypy, import-linter and ansible-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy benchmarks examples/demo.py
+	$(BIN)/lint-imports
+	PATH="$(BIN):$$PATH" ansible-lint --offline
+
+install: .venv/.installed ## Install Trimtab and the development tools in .venv
+
+clean: ## Remove the environments
+	rm -rf .venv .venvs
 
 $(UV):
 	$(PYTHON) -m venv .venv
@@ -16,4 +46,14 @@ $(UV):
 
 .venv/.installed: pyproject.toml | $(UV)
 	$(UV) pip install --python $(BIN)/python --editable '.[sandbox]' --group dev
+	touch $@
+
+# The versions in ansible-operator's image, and the newest that this machine's Pythons allow.
+.venvs/oldest/.installed: PYTHONS := 3.12 3.11 3.13
+.venvs/oldest/.installed: PINS := 'ansible-core==2.18.*' 'kubernetes==33.1.*'
+.venvs/newest/.installed: PYTHONS := 3.15 3.14 3.13 3.12 3.11
+
+.venvs/%/.installed: pyproject.toml | $(UV)
+	$(UV) venv --allow-existing --python "$$(.ci/find-python $(PYTHONS) || echo $(PYTHON))" $(@D)
+	$(UV) pip install --python $(@D)/bin/python --editable '.[sandbox]' --group test $(PINS)
 	touch $@

@@ -35,6 +35,8 @@ from trimtab.watch.primaries import Primaries
 
 log = structlog.get_logger(logger_name="relay")
 
+_IDLE_TIMEOUT = 15
+
 
 @dataclass(frozen=True, kw_only=True)
 class Relay:
@@ -93,7 +95,8 @@ class Relay:
             client, namespace, me, peers, self.notices, shards=self._shards, life=life
         )
         server = Server(me, journal, peers, meters, heartbeat.knows, self._fetch, self._outlook)
-        supervisor.on_shutdown("relay", (await listeners.serve(server.app(), sock, tls)).close)
+        listener = await listeners.serve(server.app(), sock, tls, keepalive_timeout=_IDLE_TIMEOUT)
+        supervisor.on_shutdown("relay", listener.close)
         supervisor.on_shutdown("relay's Lease", heartbeat.withdraw)
         supervisor.auxiliary("relay's heartbeat", heartbeat.run)
         log.info("Relaying", replica=me.name, group=me.group, address=me.address)

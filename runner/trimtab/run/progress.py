@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from trimtab.engine import Event
+from trimtab.engine.interface import Event
 from trimtab.model.durations import parse_duration
 
 _REQUEUE_ACTIONS = ("requeue_after", "operator_sdk.util.requeue_after", "trimtab.k8s.requeue_after")

@@ -16,7 +16,6 @@ _RESERVED = re.compile(
     re.DOTALL,
 )
 _JINJA = re.compile(r"\{[{%]")
-_MARKER = "__ansible_"
 
 
 class RefusedError(Exception):
@@ -64,14 +63,12 @@ def extra_vars(watch: Watch, obj: Mapping[str, Any], *, finalizing: bool) -> Var
 
 def _as_text(value: Any) -> Any:
     if isinstance(value, str):
-        return {f"{_MARKER}unsafe": value}
+        return {"__ansible_unsafe": value}
     if isinstance(value, list):
         return [_as_text(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if marker := next((key for key in value if key.startswith(_MARKER)), None):
-        raise RefusedError(f"The key {marker!r} would be an instruction to Ansible. Rename it")
-    return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    return value
 
 
 def _jinja_fields(value: Any, path: str) -> Iterator[str]:

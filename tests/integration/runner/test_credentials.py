@@ -25,8 +25,8 @@ from trimtab.system.certificates import KeyPair, new_authority
 
 PLUGIN = """
 import json, sys
-status = {"token": open(sys.argv[1]).read()}
-print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}))
+head = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"}
+print(json.dumps(head | {"status": {"token": open(sys.argv[1]).read()}}))
 """
 
 

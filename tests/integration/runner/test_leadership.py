@@ -114,7 +114,11 @@ def test_a_leader_with_a_broken_engine_resigns(project):
     broken = project.directory / "broken"
     project.write(
         "site/sitecustomize.py",
-        f"import os, sys\nif os.path.exists({str(broken)!r}) and 'trimtab.engine' in str(sys.orig_argv): os._exit(1)",
+        f"""
+        import os, sys
+        if os.path.exists({str(broken)!r}) and "trimtab.engine" in str(sys.orig_argv):
+            os._exit(1)
+        """,
     )
     leader, standby = leader_and_standby(project, PYTHONPATH=str(project.directory / "site"))
     broken.touch()

@@ -94,11 +94,10 @@ def test_what_a_role_is_given(project, operator):  # D17
 
 
 @pytest.mark.core
-def test_jinja_in_a_key_is_not_evaluated(project, operator):
-    out = project.directory / unique("out")
-    thing = project.create({"out": str(out), "pageTitle": 1, "oddKeys": {"a{{6*7}}": 1}})
-    operator.wait_success(thing)
-    assert "42" not in str(json.loads(out.read_text())["keys"])
+def test_keys_are_text_too(project, operator):
+    keys = {"__ansible_vault": "x", "a{{6*7}}": 1}
+    _, seen = seen_by_role(project, operator, {"pageTitle": "null", "oddKeys": keys})
+    assert (seen["keys"], seen["title"]) == (list(keys), "null")
 
 
 @pytest.mark.core

@@ -2,7 +2,7 @@ import pytest
 
 from trimtab.config.watch import Finalizer
 from trimtab.run.snake_case import convert_keys, snake_case
-from trimtab.run.variables import RefusedError, extra_vars, hints
+from trimtab.run.variables import extra_vars, hints
 
 WHOLE = "_my_bars_example_com_site"
 CONVERSIONS = """
@@ -85,8 +85,3 @@ def test_a_spec_cannot_set_ansibles_own_variables(watch_with, key, mark_unsafe):
     assert snake_case(key) not in variables.values
     assert variables.values[f"{WHOLE}_spec"] == {key: 1}
     assert f"spec.{key}" in hints(variables)[0]
-
-
-def test_ansibles_markers_in_a_resource_are_refused(watch_with):
-    with pytest.raises(RefusedError, match="__ansible_vault"):
-        extra_vars(watch_with(), site({"a": {"__ansible_vault": "x"}}), finalizing=False)

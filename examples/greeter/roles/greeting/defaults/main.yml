@@ -1,0 +1,5 @@
+---
+greeting_language: English
+greeting_words:
+  English: Hello
+  French: Bonjour

@@ -1,0 +1,5 @@
+---
+- group: demo.example.com
+  version: v1
+  kind: Greeting
+  role: greeting

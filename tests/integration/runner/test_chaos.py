@@ -1,0 +1,12 @@
+from contextlib import closing
+
+import pytest
+
+from support.chaos import RESOURCES, Chaos
+
+
+@pytest.mark.parametrize("flags", [[], ["--shards=6"]], ids=["leader", "shards"])
+def test_no_change_is_lost_and_no_runs_overlap(project, flags):
+    with closing(Chaos(project, 2, *flags)) as chaos:
+        chaos.rage(["pause", "kill", "blackhole"])
+        assert len(chaos.check()) > RESOURCES
