@@ -37,6 +37,10 @@ def _defines(crd: Manifest) -> tuple[str, str]:
 
 
 def check_crd(watch: WatchEntry, place: Place, crds: Sequence[Manifest]) -> Iterator[Finding]:
+    if not re.fullmatch(r"[A-Za-z][-A-Za-z0-9]*", watch.kind):
+        message = f"No kind can be called {watch.kind!a}."
+        yield _error(place, message=message, remedy="Write it in plain letters and digits.")
+        return
     if not (crd := crd_of(watch, crds)):
         if "." in watch.group and not watch.group.endswith(".k8s.io"):
             yield _no_crd(watch, place, crds)
@@ -66,9 +70,9 @@ def check_crd(watch: WatchEntry, place: Place, crds: Sequence[Manifest]) -> Iter
 def _no_crd(watch: WatchEntry, place: Place, crds: Sequence[Manifest]) -> Finding:
     message = f"The project has no CRD for {watch.gvk}."
     for group, kind in map(_defines, crds):
+        if (group, kind.lower()) == (watch.group.lower(), watch.kind.lower()):
+            return _error(place, message=message, remedy=f"Write the kind as {kind} of {group}.")
         pairs = [(group, watch.group), (kind, watch.kind)]
-        if kind.lower() == watch.kind.lower() and group == watch.group:
-            return _error(place, message=message, remedy=f"Write the kind as {kind}.")
         if any(a == b for a, b in pairs) and all(
             difflib.SequenceMatcher(None, a, b).ratio() > 0.8 for a, b in pairs
         ):

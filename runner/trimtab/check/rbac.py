@@ -139,7 +139,6 @@ def needs_of(
     if settings.relay and settings.relay_bind_address != "0":
         purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
         yield Need(*_LEASES, "list create patch delete", home, purpose, "warning")
-        yield from (Need(*each, "create", _EVERYWHERE, purpose, "warning") for each in _REVIEWS)
 
 
 def _needs_of_watch(watch: WatchEntry, crd: Any, namespace: str) -> Iterator[Need]:

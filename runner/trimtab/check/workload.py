@@ -130,6 +130,10 @@ def check_lifetime(workload: Workload, settings: Settings) -> Iterator[Finding]:
             "--graceful-shutdown-timeout.",
         )
     replicas = get(workload.manifest.content, "spec", "replicas")
+    for number in (grace, replicas):
+        if isinstance(number, str) and number.isdecimal():
+            message = f'"{number}" is text, so the API server refuses the manifest.'
+            yield Finding(place_of(number), "error", "manifests", message, "Remove the quotes.")
     if isinstance(replicas, int) and replicas > 1 and not settings.leader_elect:
         yield Finding(
             place_of(workload.manifest.content, "spec", "replicas"),

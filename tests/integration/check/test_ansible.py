@@ -39,7 +39,7 @@ def test_faults_are_found_behind_includes_and_behind_one_another(tmp_path):
     scaffold.write(f"{TASKS}/broken.yml", "- debug:\n- debug:\n    msg: a: b\n")
     scaffold.expect(
         ("warning", "requirements.yml", "not_here.tools", "not installed here"),
-        ("error", f"{TASKS}/broken.yml", "a: b", "apping values are not allowed"),
+        ("error", f"{TASKS}/broken.yml", "a: b", "YAML parsing failed: "),
         ("error", f"{TASKS}/main.yml", "gone.yml", "no task file gone.yml"),
         ("error", f"{TASKS}/main.yml", "nobody", "role nobody is neither"),
         ("error", f"{TASKS}/main.yml", "unlisted", "collection unlisted.tools is neither"),

@@ -31,6 +31,7 @@ MISTAKES = [
     (RBAC, "[tokenreviews]", "[]", ("error", RBAC, "rules:", "--metrics-require-rbac")),
     (POD, "Name: site-operator", "Name: other", ("warning", POD, "other", "no rules")),
     (POD, "Seconds: 35", "Seconds: 31", ("warning", POD, ": 31", "to 32 or more")),
+    (POD, "Seconds: 35", 'Seconds: "35"', ("error", POD, "35", "Remove the quotes")),
     (POD, "timeout=30s", "timeout=1m", ("warning", POD, ": 35", "to 62 or more")),
     (POD, "timeout=30s", "timeout=30", ("error", POD, "timeout=30", "would not start")),
     (POD, "--mark-unsafe", "--mark-unsave", ("error", POD, "unsave", "--mark-unsafe")),
@@ -77,6 +78,11 @@ def test_a_warning_stays_one_beside_an_error(scaffold):
     scaffold.expect(
         ("warning", WATCHES, "markUnsave", "unknown"), ("error", WATCHES, "role", "kind: missing")
     )
+
+
+def test_a_kind_that_cannot_exist(scaffold):
+    scaffold.replace(WATCHES, "kind: Site", "kind: Site.")
+    scaffold.expect(("error", WATCHES, "kind:", "No kind can be called 'Site.'"))
 
 
 def test_several_replicas_need_an_election(scaffold):
