@@ -8,15 +8,18 @@
   tasks:
     - name: Borrow the variables of the first host that has the list
       ansible.builtin.add_host:
-        name: >-
+        name: "{{ __router_source }}"
+        groups: trimtab_router_list
+      vars:
+        __router_source: >-
           {% for host in ['localhost'] + groups['all']
              if 'router_instances' in hostvars[host] or 'openshift_hosted_routers' in hostvars[host]
           %}{{ host if loop.first else '' }}{% else %}localhost{% endfor %}
-        groups: trimtab_router_list
       changed_when: false
+      when: __router_source != 'localhost'
 
 - name: Deploy routers
-  hosts: trimtab_router_list
+  hosts: "{{ groups['trimtab_router_list'] | default('localhost') }}"
   gather_facts: false
   vars:
     # Whichever host that is, the work is done from this machine, through the API.

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: router
 short_description: Deploy the OpenShift HAProxy router, on OpenShift or plain Kubernetes
 version_added: 0.1.0
-author: The Trimtab maintainers
+author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Manages one router with its account, rights, default certificate, stats credentials, Service
     and disruption budget. A missing namespace is created, and so is a missing Route CRD.

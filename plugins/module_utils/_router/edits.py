@@ -17,7 +17,7 @@ from .._errors import InputError, refuse
 from .._objects import Object
 from .labels import as_text
 
-Path = tuple[str | int, ...]
+Path = tuple[Any, ...]  # names in mappings, and positions in lists
 Outcome = dict[str, Any]
 
 _FIELDS = ("action", "key", "value", "index", "curr_value")

@@ -103,7 +103,7 @@ def _get_via_api(client: Client, pod: Ref, port: int, host: str) -> Answer:
     headers = client._headers()
     headers["Host"] = host
     try:
-        response = client._pool.urlopen(
+        response = client._pool.request(
             "GET", client.host + path, headers=headers, retries=False, timeout=_REQUEST_SECONDS
         )
     except urllib3.exceptions.HTTPError as error:
