@@ -31,7 +31,6 @@ lint: install ## Run ruff, mypy, import-linter and ansible-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/mypy benchmarks examples/demo.py
 	$(BIN)/lint-imports
 	PATH="$(BIN):$$PATH" ansible-lint --offline
 

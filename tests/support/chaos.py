@@ -36,7 +36,8 @@ TASKS = """
 class Replica:
     def __init__(self, project, flags, number):
         self._project = project
-        self._flags = [*flags, f"--run-root={project.directory}/replica-{number}"]
+        self.root = project.directory / f"replica-{number}"
+        self._flags = [*flags, f"--run-root={self.root}"]
         self.relay = project.relay()
         self.restart()
 
@@ -84,12 +85,13 @@ class Chaos:
         self._recorder.kill()
         self._recorder.wait()
 
-    def rage(self, faults):
+    def rage(self, faults, immortal=None):
         """Strike a working replica with each fault in turn, while users go on editing."""
         for fault in faults:
             victim = self._random.choice(eventually(self._working))
             self._use(seconds=2)
-            undo = getattr(victim, fault)()
+            spared = victim is immortal and fault in ("kill", "terminate")
+            undo = getattr(victim, "pause" if spared else fault)()
             self._use(seconds=self._lease_seconds * self._random.choice([0.3, 1.3]))
             undo()
 

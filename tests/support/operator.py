@@ -170,8 +170,8 @@ class Operator:
 class Project:
     """A folder with `watches.yaml` and roles, with an API group and namespace of its own."""
 
-    def __init__(self, cluster, directory):
-        self.cluster, self.directory = cluster, directory
+    def __init__(self, cluster, directory, show_logs=True):
+        self.cluster, self.directory, self._show_logs = cluster, directory, show_logs
         self.group = f"{unique('g')}.example.com"
         self.namespace = cluster.new_namespace()
         self.watches, self.operators, self.relays = [], [], []
@@ -259,7 +259,8 @@ class Project:
     def close(self):
         for operator in self.operators:
             operator.stop()
-            operator.show()
+            if self._show_logs:
+                operator.show()
         for relay in self.relays:
             relay.close()
         for operator in self.operators:
