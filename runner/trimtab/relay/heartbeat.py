@@ -20,6 +20,7 @@ from trimtab.system.notices import Notices
 _BEATS_PER_LIFE = 3
 _GLANCE = 1.0
 _AFTER_REFUSAL = 60
+_PASSING = (401, 409, 429)
 _FAREWELL_TIMEOUT = 0.5
 
 
@@ -69,7 +70,7 @@ class Heartbeat:
             await self._announce(shards)
             await self._sweep(await self._peers.survey())
         except ApiError as error:
-            if error.status in (403, 404):
+            if error.status < 500 and error.status not in _PASSING:
                 self._notices.warn_once(
                     "Cannot keep the relay's Lease, by which `trimtab logs` and `trimtab why` find "
                     "this replica. Allow create, list, patch and delete, or pass --relay=false",

@@ -2,6 +2,7 @@
 
 import hashlib
 import ipaddress
+import re
 import ssl
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from trimtab.model.shards import shard_of
 LABEL = "trimtab/relay"
 ANNOTATION = "trimtab/replica"
 _TIMEOUT = 10
+_API_VERSION = re.compile(r"(\w[\w.-]*/)?\w[\w-]*")
 
 
 class Replica(BaseModel, frozen=True):
@@ -48,6 +50,13 @@ class Replica(BaseModel, frozen=True):
     def _is_pem(cls, text: str) -> str:
         ssl.PEM_cert_to_DER_cert(text)
         return text
+
+    @field_validator("kinds")
+    @classmethod
+    def _fit_in_paths(cls, kinds: tuple[GVK, ...]) -> tuple[GVK, ...]:
+        if not all(_API_VERSION.fullmatch(gvk.api_version) for gvk in kinds):
+            raise ValueError("not an API version")
+        return kinds
 
     @property
     def fingerprint(self) -> bytes:
@@ -108,5 +117,6 @@ def sort_out(leases: list[Object], now: datetime) -> Roster:
 
 def _renewed(lease: Object) -> datetime:
     # The API server stamps these itself, so a replica's wrong clock does not matter.
-    stamps = [each["time"] for each in lease["metadata"].get("managedFields") or ()]
+    writes = lease["metadata"].get("managedFields") or ()
+    stamps = [each["time"] for each in writes if "time" in each]
     return datetime.fromisoformat(max(stamps) if stamps else lease["spec"]["renewTime"])

@@ -9,7 +9,8 @@ from collections import deque
 from collections.abc import Callable
 
 _CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_RESULT = re.compile(r"^((?:ok|changed|skipping): \[.*?) +=>(?! \(item=).*", re.M | re.S)
+_STATUS = re.compile(r"^(?:ok|changed|skipping): \[", re.M)
+_RESULT = re.compile(r" =>(?! \(item=)")
 _RETRY_RESULT = re.compile(r"Result was: .*", re.S)
 _CHATTER = re.compile(
     r"^(?:task path: |redirecting \(type: |Skipping callback |statically imported: |META: "
@@ -67,5 +68,12 @@ class Transcript:
         if kind == "runner_retry":
             return _RETRY_RESULT.sub("", text)
         if kind.endswith("_skipped") or (kind.endswith("_ok") and action not in _SHOWS_RESULT):
-            text = _RESULT.sub(r"\1", text)
+            text = _without_result(text)
         return _CHATTER.sub("", text)
+
+
+def _without_result(text: str) -> str:
+    # Two searches, since one pattern would take quadratic time on a loop item made to that end.
+    status = _STATUS.search(text)
+    result = status and _RESULT.search(text, status.end())
+    return text[: result.start()] if result else text

@@ -10,12 +10,12 @@ from contextlib import suppress
 import structlog
 
 from trimtab.errors import TrimtabError
+from trimtab.relay.gate import Gate
 from trimtab.system import listeners
 
 log = structlog.get_logger(logger_name="relay")
 
 _FLAG = "--relay-bind-address"
-_SEND_BUFFER = 2**17  # or the kernel would hold megabytes for each client that does not read
 
 
 def listen(asked: str | None) -> socket.socket:
@@ -24,8 +24,7 @@ def listen(asked: str | None) -> socket.socket:
     except TrimtabError as error:
         log.error("Peers cannot reach this replica; listening on loopback", error=str(error))
         sock = listeners.bind("127.0.0.1:0", _FLAG)
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
-    return sock
+    return Gate(sock)
 
 
 async def advertised(asked: str, sock: socket.socket) -> str:

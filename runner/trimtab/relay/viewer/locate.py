@@ -113,7 +113,7 @@ async def _kinds_called(client: Client, typed: str, found: list[tuple[Replica, s
 async def _names_of(client: Client, gvk: GVK) -> set[str]:
     with suppress(ApiError):
         listing = await client.get(quote(f"/{'apis' if gvk.group else 'api'}/{gvk.api_version}"))
-        for entry in listing["resources"]:
+        for entry in listing.get("resources") or ():
             if entry["kind"] == gvk.kind and "/" not in entry["name"]:
                 names = [entry["name"], entry.get("singularName"), *entry.get("shortNames", ())]
                 return {gvk.kind.lower(), *filter(None, names)}
