@@ -40,9 +40,10 @@ def first_run(cluster: Cluster, verdicts: Verdicts, name: str = "first") -> None
 
 
 def latency(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
-    with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster):
+    with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
         verdicts = Verdicts(cluster)
         first_run(cluster, verdicts)
+        cpu_before = operator.cpu_seconds()
 
         def edit(number: int) -> float:
             change = functools.reduce(
@@ -60,7 +61,9 @@ def latency(subject: Subject, project: Project, options: argparse.Namespace) -> 
             return verdicts.succeeded[key] - began
 
         seconds = [edit(n) for n in range(options.slow_edits if subject.slow else options.edits)]
-    return {"median s": statistics.median(seconds), "min s": min(seconds), "max s": max(seconds)}
+        cpu = (operator.cpu_seconds() - cpu_before) / len(seconds)
+    spread = {"min s": min(seconds), "max s": max(seconds)}
+    return {"median s": statistics.median(seconds), **spread, "CPU s": cpu}
 
 
 def burst(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:

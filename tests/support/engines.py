@@ -110,12 +110,16 @@ def on_both(drivers, job, reset=lambda: None, ignore=()):
         reset()
         runs.append(drivers[name].run(job))
     cold, warm = runs
-    lines = (re.split(r'\n|, (?=")', "\n".join(comparable(run, ignore))) for run in runs)
+    assert_same(cold, warm, ignore)
+    return cold, warm
+
+
+def assert_same(cold, warm, ignore=()):
+    lines = (re.split(r'\n|, (?=")', "\n".join(comparable(run, ignore))) for run in (cold, warm))
     differences = list(difflib.unified_diff(*lines, "cold", "warm", n=2, lineterm=""))
     if differences:
         pytest.fail("\n".join(differences[:60]))
     assert warm.exit.code == cold.exit.code
-    return cold, warm
 
 
 _BY_CHANCE = {"uuid", "parent_uuid", "pid", "created", "start", "end", "delta", "duration"}

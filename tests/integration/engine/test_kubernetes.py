@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.engines import ENGINES, comparable, job_for, tasks_job
+from support.engines import ENGINES, assert_same, job_for, tasks_job
 
 pytestmark = pytest.mark.core
 
@@ -39,10 +39,11 @@ def without_accidents(value, namespace):
 
 
 def test_the_example_operator_gives_the_same_events_and_objects(drivers, cluster, tmp_path):
-    seen = {}
+    runs, made = [], []
     for engine in ENGINES:
         namespace = cluster.new_namespace()
-        variables = {"ansible_operator_meta": {"name": "blog", "namespace": namespace}}
+        meta = {"name": "blog", "namespace": namespace}
+        variables = {"ansible_operator_meta": meta, "replica_count": 0}  # pods would come by chance
         environment = credentials(cluster.kubeconfig)
         job = job_for(SITE, tmp_path, variables=variables, environment=environment)
         shutil.rmtree(job.directory, ignore_errors=True)
@@ -52,8 +53,10 @@ def test_the_example_operator_gives_the_same_events_and_objects(drivers, cluster
         run.events = without_accidents(run.events, namespace)
         objects = [cluster.get(*kind, "blog", namespace) for kind in KINDS]
         assert all(objects)
-        seen[engine] = comparable(run), without_accidents(objects, namespace)
-    assert seen["warm"] == seen["cold"]
+        runs.append(run)
+        made.append(without_accidents(objects, namespace))
+    assert_same(*runs)
+    assert made[0] == made[1]
 
 
 WHO_AM_I = """

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -66,7 +67,7 @@ def test_blames_exactly_the_fatal_tasks(seed, drivers, tmp_path):
     fatal = predict(tasks, files, handling)
     assert run.verdict.succeeded == (run.exit.code == 0) == (not fatal)
     assert {each.task: each.handling for each in run.verdict.failures} == handling
-    assert [line.split()[0] for line in run.verdict.message.splitlines()] == fatal
+    assert re.findall(r"(?m)^t\d+", run.verdict.message) == fatal
 
 
 def test_the_seeds_cover_every_outcome():
