@@ -188,7 +188,7 @@ class Operator:
         if sock := listeners.bind_optional(self._settings.health_probe_bind_address, ":6789", flag):
             probes.serve(sock)
             self._supervisor.on_shutdown("probes", probes.close)
-        vitals = Vitals(probes, blind_after=self._settings.leader_elect_lease_duration)
+        vitals = Vitals(probes, patience=self._settings.leader_elect_lease_duration)
         self._supervisor.essential("health check", vitals.report)
         return vitals
 

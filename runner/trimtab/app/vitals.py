@@ -15,21 +15,26 @@ _UNREADY_AFTER = 3  # one dropped connection should not take a pod out of its Se
 
 
 class Vitals:
-    def __init__(self, probes: Probes, blind_after: float) -> None:
+    def __init__(self, probes: Probes, patience: float) -> None:
         self.primaries: Primaries | None = None
         self.election: Election | None = None
-        self._probes, self._blind_after = probes, blind_after
+        self._probes, self._patience = probes, patience
         self._engine_fault: str | None = "it is starting"
 
     def unfitness(self) -> str | None:
         if self._engine_fault:
             return f"the engine is not working: {self._engine_fault}"
         assert self.primaries
-        return self.primaries.blindness(time.monotonic() - self._blind_after)
+        return self.primaries.blindness(time.monotonic() - self._patience)
 
     async def watch_engine(self, engine: Engine) -> None:
         while True:
-            self._engine_fault = await engine.fault()
+            # The check restarts a dead engine, and a start that hangs is a fault as well.
+            overdue = asyncio.get_running_loop().call_later(self._patience, self._engine_is_late)
+            try:
+                self._engine_fault = await engine.fault()
+            finally:
+                overdue.cancel()
             await asyncio.sleep(_ENGINE_PERIOD)
 
     async def report(self) -> None:
@@ -37,6 +42,9 @@ class Vitals:
             missing = self._missing()
             self._probes.report(stuck=self._stuck(), missing=missing)
             await asyncio.sleep(0.2 if missing else 1)
+
+    def _engine_is_late(self) -> None:
+        self._engine_fault = self._engine_fault or "it is slow to restart"
 
     def _missing(self) -> list[str]:
         if not self.primaries:

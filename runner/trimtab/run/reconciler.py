@@ -169,13 +169,12 @@ def _conclusion(run: Run, report: Report, session: Session) -> _Conclusion:
     outcome: Outcome
     if not verdict.succeeded:
         wanted, outcome = conditions.failed(verdict.message, result, standard=standard), Retry()
+    elif report.requeue_after is not None:
+        wanted = conditions.requeued(result, standard=standard)
+        outcome = Again(report.requeue_after)
     else:
         wanted = conditions.succeeded(result, standard=standard)
-        if report.requeue_after is not None:
-            outcome = Again(report.requeue_after)
-        elif run.finalizing and run.watch.finalizer:
-            outcome, released = Done(), run.watch.finalizer.name
-        else:
-            outcome = Done(run.options.period)
+        released = run.watch.finalizer.name if run.finalizing and run.watch.finalizer else None
+        outcome = Done(0 if run.finalizing else run.options.period)
     places = frozenset(session.places)
     return _Conclusion(_version(run.resource), wanted, places, released, outcome)

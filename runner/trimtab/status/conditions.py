@@ -15,6 +15,7 @@ MAX_MESSAGE = 4096
 """In characters. That keeps a message far inside the 32,768 that condition schemas allow."""
 
 _RUNNING = "Running reconciliation"
+_REQUEUED = "The role asked to be run again"
 _SUCCEEDED = "Last reconciliation succeeded"
 
 
@@ -45,6 +46,16 @@ def succeeded(result: Mapping[str, Any] | None, *, standard: bool) -> list[Condi
     return _standard("Ready", "Successful", _SUCCEEDED) * standard + own
 
 
+def requeued(result: Mapping[str, Any] | None, *, standard: bool) -> list[Condition]:
+    """Roles call `requeue_after` while they wait for something, so this is no success yet."""
+    own = [
+        Condition("Running", True, "Requeued", _REQUEUED, result),
+        Condition("Successful", False, "Requeued", _REQUEUED),
+        Condition("Failure", False),
+    ]
+    return _standard("Reconciling", "Requeued", _REQUEUED) * standard + own
+
+
 def failed(message: str, result: Mapping[str, Any] | None, *, standard: bool) -> list[Condition]:
     message = shorten(message, MAX_MESSAGE)
     own = [
@@ -69,6 +80,7 @@ def merge(
     """Return the object's conditions with `wanted` set, as judged at `generation`."""
     conditions = _conditions(obj)
     stamp = now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    moved = False
     for condition in wanted:
         old = _find(conditions, condition.type)
         if not old and condition.only_if_present:
@@ -86,11 +98,12 @@ def merge(
         if condition.result:
             new["ansibleResult"] = dict(condition.result)
         # Scripts pick conditions by position, so keep ansible-operator's order: what changes moves
-        # to the end.
-        if (old.get("status"), old.get("reason")) == (new["status"], new["reason"]):
-            conditions[conditions.index(old)] = new
-        else:
+        # to the end, and takes those after it along.
+        moved |= (old.get("status"), old.get("reason")) != (new["status"], new["reason"])
+        if moved:
             conditions = [*(each for each in conditions if each is not old), new]
+        else:
+            conditions[conditions.index(old)] = new
     return conditions
 
 

@@ -261,6 +261,15 @@ def test_a_finalizer_is_kept_until_a_run_succeeds(cluster, project, operator, tr
     eventually(lambda: cluster.refresh(guarded) is None)
 
 
+def test_a_role_that_asks_again_is_neither_running_nor_done(project, operator):  # D4
+    thing = project.create({"again": True})
+    operator.wait_success(thing, 2)
+    found = conditions(project.cluster.refresh(thing))
+    assert (found["Running"]["reason"], found["Successful"]["status"]) == ("Requeued", "False")
+    project.edit(thing, again=None)
+    project.wait_condition(thing)
+
+
 def test_a_failure_after_requeue_after_is_not_dropped(cluster, project, operator):  # D4
     thing = project.create({"again": True, "fall": "later"})
     assert "later" in operator.wait_runs(thing)["error"]

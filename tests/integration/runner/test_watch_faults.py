@@ -1,5 +1,7 @@
 """No change is lost, whatever happens between the runner and the API server."""
 
+import copy
+
 import pytest
 
 from support.cluster import Cluster, unique
@@ -126,6 +128,26 @@ def test_throttling_with_retry_after(cluster, project):
         hog.close()
     for each in jail:
         cluster.delete(each)
+    project.wait_condition(thing)
+
+
+def test_server_errors(cluster, project):
+    thing, sound = project.create(), crd(project.group, "Thing")
+    # With its conversion webhook down, the server cannot read what it has stored as v1.
+    broken = copy.deepcopy(sound)
+    [v1] = broken["spec"]["versions"]
+    broken["spec"]["versions"].append(v1 | {"name": "v2", "storage": False})
+    service = {"service": {"namespace": project.namespace, "name": "absent"}}
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": service}
+    broken["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+    cluster.apply(broken)
+    eventually(lambda: cluster.path(f"{project.group}/v2", "Thing"))
+    project.watches.clear()
+    project.watch(GATE_TASK, version="v2", definition=None)
+    operator = project.start()
+    assert "conversion webhook" in operator.wait_for("Cannot watch")["error"]
+    assert operator.metric("rest_client_requests_total", code="500")
+    cluster.patch(sound, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
     project.wait_condition(thing)
 
 

@@ -60,6 +60,12 @@ def test_a_condition_that_flips_gets_a_new_time_and_true_words():  # D8
     ]
 
 
+def test_every_success_leaves_the_same_order():
+    for past in ([SUCCEEDED], [FAILED], [SUCCEEDED, STARTED, FAILED]):
+        rows = table(after(STARTED, *past, STARTED, SUCCEEDED))
+        assert [row[0] for row in rows] == ["Running", "Successful", "Failure"]
+
+
 def test_a_repeated_verdict_changes_nothing():  # D7
     assert after(STARTED, SUCCEEDED, SUCCEEDED) == after(STARTED, SUCCEEDED)
     assert after(STARTED, FAILED, FAILED) == after(STARTED, FAILED)
