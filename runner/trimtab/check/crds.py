@@ -37,10 +37,6 @@ def _defines(crd: Manifest) -> tuple[str, str]:
 
 
 def check_crd(watch: WatchEntry, place: Place, crds: Sequence[Manifest]) -> Iterator[Finding]:
-    if not re.fullmatch(r"[A-Za-z][-A-Za-z0-9]*", watch.kind):
-        message = f"No kind can be called {watch.kind!a}."
-        yield _error(place, message=message, remedy="Write it in plain letters and digits.")
-        return
     if not (crd := crd_of(watch, crds)):
         if "." in watch.group and not watch.group.endswith(".k8s.io"):
             yield _no_crd(watch, place, crds)

@@ -20,6 +20,7 @@ from trimtab.errors import TrimtabError
 _ABOUT_CONTENT = re.compile(r"(finalizer\.)?(role|playbook): there is no ")
 # An error from the loader lists its warnings too.
 _WARNING = re.compile(r"unknown, and ignored|given twice|only the first YAML document")
+_KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 
 
 @dataclass
@@ -54,7 +55,11 @@ def check_watches(settings: Settings, image: Image) -> Watches:
         return Finding.from_loader(file, source.describe(location, "."), "error").place
 
     for index, entry in _entries(source):
-        watches.entries.append((entry, place(index, "kind")))
+        if _KIND.fullmatch(entry.kind):
+            watches.entries.append((entry, place(index, "kind")))
+        else:
+            words = f"No kind can be called {entry.kind!a}.", "Use plain letters and digits."
+            watches.findings.append(Finding(place(index, "kind"), "error", "watches", *words))
         sections: list[tuple[ContentEntry | None, Location]] = [
             (entry, [index]),
             (entry.finalizer, [index, "finalizer"]),
