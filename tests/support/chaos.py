@@ -72,9 +72,9 @@ class Chaos:
         finalizer = {"name": "example.com/chaos", "vars": {"state": "finalized"}}
         project.watch(TASKS, vars={"state": "live"}, finalizer=finalizer, maxRunnerArtifacts=2)
         self._history = project.directory / "history"
-        path = f"/api/v1/namespaces/{project.namespace}/configmaps?watch=1&timeoutSeconds=86400"
+        path = f"/api/v1/namespaces/{project.namespace}/configmaps?watch=1&resourceVersion=0"
         with self._history.open("w") as history:
-            command = [self._cluster.kubectl_path, "get", "--raw", path]
+            command = [self._cluster.kubectl_path, "get", "--raw", f"{path}&timeoutSeconds=86400"]
             self._recorder = subprocess.Popen(command, env=self._cluster.env, stdout=history)
         flags = [*project.election(lease_seconds), "--max-concurrent-reconciles=2", *flags]
         self.replicas = [Replica(project, flags, number) for number in range(REPLICAS)]

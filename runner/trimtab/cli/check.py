@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 
 from trimtab.check.findings import Finding
 from trimtab.check.project import check_project
-from trimtab.cli.run import _settings, run
+from trimtab.cli.run import run, settings_from
 from trimtab.config.settings import Settings
 from trimtab.errors import TrimtabError
 
@@ -51,7 +51,7 @@ def parse_run_arguments(
             if value is not None and not name.startswith("zap_")
         }
         with capture_logs():  # its remarks are for a running operator's log
-            return _settings({**flags, "environment": environment}), context.args
+            return settings_from({**flags, "environment": environment}), context.args
     except click.ClickException as error:
         raise TrimtabError(error.format_message()) from None
 

@@ -113,7 +113,7 @@ def run(**flags: Any) -> None:
     given = {name: value for name, value in flags.items() if value is not None}
     _configure_logs(given)
     disable_created_metrics()  # type: ignore[no-untyped-call]
-    run_process(_settings(given))
+    run_process(settings_from(given))
 
 
 def _configure_logs(flags: dict[str, Any]) -> None:
@@ -126,7 +126,7 @@ def _configure_logs(flags: dict[str, Any]) -> None:
     )
 
 
-def _settings(flags: dict[str, Any]) -> Settings:
+def settings_from(flags: dict[str, Any]) -> Settings:
     for old, new in _ALIASES.items():
         if old in flags:
             old_flag, new_flag = (f"--{name.replace('_', '-')}" for name in (old, new))

@@ -145,7 +145,8 @@ def test_reads_are_fresh_and_honour_selectors_and_limits(run, namespace):  # D16
 
 def test_a_watch_on_one_name_is_streamed(cluster, run, namespace):  # D16
     watched = cluster.apply(config_map("watched"), namespace)
-    url = f"/api/v1/namespaces/{namespace}/configmaps?watch=1&fieldSelector=metadata.name%3Dwatched"
+    query = "watch=1&resourceVersion=0&fieldSelector=metadata.name%3Dwatched"
+    url = f"/api/v1/namespaces/{namespace}/configmaps?{query}"
     command = [run.kubectl_path, "get", "--raw", url]
     with subprocess.Popen(command, env=run.env, stdout=subprocess.PIPE) as stream:
         try:
