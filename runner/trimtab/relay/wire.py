@@ -23,6 +23,8 @@ PATH = "/v1/runs"
 MOST_RUNS = 100
 PING_PERIOD = 5
 DIAL_TIMEOUT = 5
+HANG_UP = aiohttp.ClientWSTimeout(ws_close=0)
+"""Closing a websocket waits for no reply: the other side may be frozen."""
 _SILENCE = 4 * PING_PERIOD
 _LARGEST_MESSAGE = 16 * 2**20
 
@@ -102,6 +104,7 @@ async def dial(
                     f"wss://{address}{PATH}",
                     ssl=aiohttp.Fingerprint(fingerprint),
                     max_msg_size=_LARGEST_MESSAGE,
+                    timeout=HANG_UP,
                 )
         except TimeoutError:
             raise RelayError(f"no answer from {address} in {timeout:g} s") from None
@@ -111,7 +114,7 @@ async def dial(
             refused = isinstance(getattr(error, "os_error", None), ConnectionRefusedError)
             cause = "connection refused" if refused else error
             raise RelayError(f"cannot connect to {address}: {cause}") from None
-        yield Line(socket)
+        yield Line(await stack.enter_async_context(socket))
 
 
 async def _stay(

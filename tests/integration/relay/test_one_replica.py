@@ -4,13 +4,15 @@ import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
 import yaml
+from aiohttp import web
 
 from support.relay import (
     TRIMTAB,
@@ -25,7 +27,9 @@ from support.relay import (
     trimtab,
 )
 from support.waiting import eventually
-from trimtab.relay import proofs, records, wire
+from trimtab.relay import proofs, records, roster, wire
+from trimtab.relay.gate import MOST_CONNECTIONS
+from trimtab.system import listeners
 from trimtab.system.certificates import new_authority
 
 pytestmark = pytest.mark.xdist_group("relay-one")
@@ -233,6 +237,7 @@ def test_a_viewer_needs_to_get_the_resource_and_to_list_leases(
     kubeconfig = cluster.write_kubeconfig(tmp_path / "viewer", {"exec": plugin})
     kubeconfig_in(module_project.namespace, kubeconfig)
     logs = ["logs", naming(thing)[0], "--kubeconfig", kubeconfig, "--runs=1", "-o", "json"]
+    logs.append("--context=trimtab-sandbox")
     assert "--operator-namespace" in trimtab(cluster, *logs, code=1).stderr
 
     cluster.grant(viewer, [LEASES], home)
@@ -288,6 +293,55 @@ async def test_the_replica_refuses_callers_without_a_proof(cluster, operator, th
         async with wire.dial(replica.address, bytes(32), 60):
             pass
     assert operator.metric("trimtab_relay_refusals_total", reason="unproven") >= 4
+
+
+async def test_a_planted_lease_gets_no_credential_and_is_not_believed(
+    cluster, namespace, home, operator, thing
+):
+    heard, keys = [], new_authority("impostor")
+
+    async def echo_the_proof(request):
+        await (caller := web.WebSocketResponse()).prepare(request)
+        question = await caller.receive_json()
+        heard.append((dict(request.headers), question))
+        await caller.send_json({"type": "admitted", "proof": question["proof"]})
+        return caller
+
+    (app := web.Application()).router.add_get(wire.PATH, echo_the_proof)
+    door = socket.create_server(("127.0.0.1", 0))
+    listener = await listeners.serve(app, door, keys.server_context())
+    planted = replicas(cluster, home)[replica_name(operator)] | {
+        "address": f"127.0.0.1:{door.getsockname()[1]}",
+        "certificate": keys.certificate_pem.decode(),
+    }
+    metadata = {
+        "name": "planted",
+        "labels": {roster.LABEL: planted["operator"]},
+        "annotations": {roster.ANNOTATION: json.dumps(planted)},
+    }
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}
+    lease = cluster.apply(lease | {"spec": {"leaseDurationSeconds": 600}}, namespace)
+    try:
+        answers = await ask(cluster, thing)
+    finally:
+        cluster.delete(lease)
+        await listener.close()
+
+    assert answers.holder and "has not shown that it may get" in str(*answers.misses)
+    [(headers, question)] = heard
+    assert "Authorization" not in headers and thing["metadata"]["uid"] not in str(question)
+
+
+def test_a_crowd_of_idle_callers_takes_few_descriptors(module_project, operator):
+    address = ("127.0.0.1", operator.port("--relay-bind-address"))
+    with ExitStack() as stack:
+        for _ in range(MOST_CONNECTIONS + 20):
+            last = stack.enter_context(socket.create_connection(address, timeout=30))
+        assert last.recv(1) == b""
+        connections = psutil.Process(operator.process.pid).net_connections()
+        inside = [each for each in connections if each.laddr == address and each.raddr]
+        assert len(inside) <= MOST_CONNECTIONS
+        operator.wait_success(module_project.create())
 
 
 def test_mistakes_exit_1_with_the_cause(cluster, module_project, thing):

@@ -6,14 +6,26 @@ The site "west" cannot be reached: its replica advertises a port that the test h
 import asyncio
 import itertools
 import signal
+import socket
 from contextlib import closing
 
 import pytest
 
-from support.relay import BlackHole, ask, following, naming, replica_name, replicas, trimtab
+from support.relay import (
+    BlackHole,
+    ask,
+    following,
+    located,
+    naming,
+    replica_name,
+    replicas,
+    trimtab,
+)
 from support.waiting import eventually
 from trimtab.model.objects import GVK, Key
 from trimtab.model.shards import shard_of
+from trimtab.relay.viewer.gather import Answers
+from trimtab.relay.viewer.streams import Opener
 from trimtab.relay.viewer.timeline import latest_runs
 
 SHARDS = 3
@@ -90,7 +102,7 @@ def test_no_peer_near_or_far_troubles_a_replica(sites, tmp_path):
     with following(sites.cluster, tmp_path, things[beside], f"--via={replica_name(near)}") as logs:
         groups_that_cannot_reach_each_other(sites, logs, things, near, beside, far)
         assert far.stop() == 0
-        assert replica_name(far) not in sites.roster()
+        eventually(lambda: replica_name(far) not in sites.roster(), timeout=10)
         logs.process.send_signal(signal.SIGINT)
         assert logs.process.wait(120) == 130
 
@@ -112,12 +124,29 @@ def groups_that_cannot_reach_each_other(sites, logs, things, near, beside, far):
     assert f'runs on replica {replica_name(far)} in peer group "west"' in elsewhere.stderr
     assert 'is in peer group "east", and does not dial "west"' in elsewhere.stderr
 
+    # A viewer with no way to a replica turns to its group unasked.
+    [stream], misses = asyncio.run(ask_with_no_way_to(sites, things[beside], beside))
+    assert stream.outlook["holds"] and not misses
+
     assert not sites.firewall.callers
     assert near.metric("trimtab_relay_peers", state="other_group") == 1
     assert near.metric("trimtab_relay_dials_total", result="connected") >= 1
     assert beside.metric("trimtab_relay_dials_total") == 0, "nobody dials without a client"
     for operator in (near, beside, far):
         assert_untroubled(operator)
+
+
+async def ask_with_no_way_to(sites, thing, operator):
+    async with located(sites.cluster, thing) as target:
+        east = [each for each in await target.replicas() if each.group == "east"]
+        entry, wanted = sorted(east, key=lambda each: each.name == replica_name(operator))
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            wanted = wanted.model_copy(update={"address": f"127.0.0.1:{closed.getsockname()[1]}"})
+            opener = Opener(target, 1, output=False, follow=False)
+            answers = Answers(target.key, *await opener.open([entry, wanted], [entry, wanted]))
+        await answers.close()
+        return [each for each in answers.streams if each.replica is wanted], answers.misses
 
 
 def groups_wrongly_set_alike(sites, near, beside, mislabelled):

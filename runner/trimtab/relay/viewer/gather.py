@@ -3,11 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from trimtab.errors import TrimtabError
-from trimtab.kube.errors import KubeError
+from trimtab.kube.errors import ApiError, KubeError
 from trimtab.model.backoff import Backoff
 from trimtab.model.objects import Key
 from trimtab.relay.viewer.streams import Identity, Miss, Opener, Stream, identity
@@ -71,10 +70,13 @@ class Follower:
         self._adopt(first.streams, first.misses)
         try:
             while await self._listen():
-                with suppress(KubeError):  # the streams may well outlast the API server's trouble
+                try:
                     if not self._listening and not await self._opener.target.read():
                         return
                     await self._reconnect()
+                except KubeError as error:  # anything but a refusal may pass
+                    if isinstance(error, ApiError) and error.status in (401, 403):
+                        raise
         finally:
             for task in self._listening.values():
                 task.cancel()
@@ -120,9 +122,11 @@ class Follower:
     async def _hear(self, stream: Stream) -> bool:
         """Return True if the resource is gone, and False if the connection is."""
         async with stream.closing:
-            with suppress(RelayError):
+            try:
                 while (message := await stream.line.receive())["type"] != "gone":
                     for news in self._timeline.sift(message):
                         self._show(news)
-                return True
-        return False
+            except RelayError as error:
+                self._warn(f"Lost replica {stream.replica.name}: {error}")
+                return False
+        return True

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import aiohttp
 
 from trimtab.kube.credentials import Access
-from trimtab.relay.wire import RelayError
+from trimtab.relay.wire import HANG_UP, RelayError
 
 _PROTOCOL = "v4.channel.k8s.io"
 _DATA = b"\0"
@@ -19,8 +19,10 @@ _OPENING_TIMEOUT = 15
 @asynccontextmanager
 async def port_forward(access: Access, pod: tuple[str, str], port: int) -> AsyncIterator[str]:
     """Yield a loopback address that leads to the port, for one connection."""
-    async with aiohttp.ClientSession() as session:
-        tunnel = await _open(session, access, pod, port)
+    async with (
+        aiohttp.ClientSession() as session,
+        await _open(session, access, pod, port) as tunnel,
+    ):
         with socket.create_server(("127.0.0.1", 0)) as door:
             door.setblocking(False)
             carrying = asyncio.create_task(_carry(door, tunnel))
@@ -41,6 +43,7 @@ async def _open(
                 f"{access.server}/api/v1/namespaces/{namespace}/pods/{name}/portforward",
                 params={"ports": port},
                 protocols=[_PROTOCOL],
+                timeout=HANG_UP,
                 headers={"Authorization": access.authorization} if access.authorization else None,
                 ssl=access.tls,
                 server_hostname=access.server_name or None,
