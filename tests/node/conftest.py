@@ -14,6 +14,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.xdist_group("node"))
+            item.add_marker(pytest.mark.timeout(1200))  # whichever is first builds the images
 
 
 @pytest.fixture(scope="session")
