@@ -16,7 +16,7 @@ from typing import Any
 
 from ._documents import decode, parse
 from ._errors import InputError, refuse
-from ._objects import Manifest, dig
+from ._objects import Manifest, dig, fits_a_path
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -70,7 +70,7 @@ def shape_problems(content: Any) -> Iterator[str]:
     ):
         yield f"apiVersion: {version!r} is not like v1 or apps/v1"
     for field, value in (("name", name), ("namespace", namespace)):
-        if isinstance(value, str) and (value in (".", "..") or re.search("[/%]", value)):
+        if isinstance(value, str) and not fits_a_path(value):
             yield f"metadata.{field}: {value!r} is not a valid name"
     if namespace is not None and not isinstance(namespace, str):
         yield _not_text("metadata.namespace", namespace)

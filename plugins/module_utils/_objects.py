@@ -69,6 +69,11 @@ class Manifest:
         return f"{self.origin} ({self.ref})" if self.origin else str(self.ref)
 
 
+def fits_a_path(name: str) -> bool:
+    """Say whether a name addresses one object. `..` would lead to another."""
+    return name not in (".", "..") and "/" not in name and "%" not in name
+
+
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
     """Return the value at a path of mapping keys, or `default` if it is missing or null."""
     for key in path:

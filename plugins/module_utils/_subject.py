@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from ._client import Client, Resource
 from ._errors import ApiError, Error, InputError, UnknownKindError
 from ._module import Task
-from ._objects import Object, Ref
+from ._objects import Object, Ref, fits_a_path
 
 T = TypeVar("T")
 
@@ -81,6 +81,9 @@ def place(resource: Resource, name: str, namespace: str | None) -> Ref:
     if resource.namespaced and not namespace:
         raise InputError(f"namespace: needed for a {resource.kind}")
     scope = str(namespace) if resource.namespaced else ""
+    for option, value in (("name", name), ("namespace", scope)):
+        if not fits_a_path(value):
+            raise InputError(f"{option}: {value!r} is not a valid name")
     return Ref(resource.api_version, resource.kind, name, scope)
 
 

@@ -12,7 +12,16 @@ from support.collection_objects import config_map, crd, manifest, widget, worklo
 
 pytestmark = [pytest.mark.core, pytest.mark.xdist_group("installed-collection")]
 
-MODULES = ["event", "metric", "operator", "requeue_after", "resources", "rollout", "status"]
+MODULES = [
+    "event",
+    "info",
+    "metric",
+    "operator",
+    "requeue_after",
+    "resources",
+    "rollout",
+    "status",
+]
 
 
 @pytest.fixture(scope="module")
