@@ -10,11 +10,11 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ._client import Client, in_parallel
-from ._errors import InputError
+from ._errors import ApiError, InputError
 from ._objects import Manifest, Object, Ref, dig
 
 PART_OF = "applyset.kubernetes.io/part-of"
@@ -71,6 +71,30 @@ class ApplySet:
                 scopes += [(resource.api_version, kind, each) for each in sorted(namespaces)]
         found = in_parallel(lambda s: self._client.list(*s, labels=f"{PART_OF}={self.id}"), scopes)
         return [obj for objects in found for obj in objects if _was_applied(obj)]
+
+    def others_in(self, namespace: str) -> list[Ref]:
+        """Return the records of the other sets that have a place in a namespace."""
+        return [
+            Ref.of(record)
+            for record in self._others(namespace)
+            if namespace == record["metadata"]["namespace"]
+            or namespace
+            in dig(record, "metadata", "annotations", _NAMESPACES, default="").split(",")
+        ]
+
+    def names_of_others(self) -> dict[str, str]:
+        """Return the records of the other sets by their ids, which tell a reader nothing."""
+        return {set_id(ref): str(ref) for ref in map(Ref.of, self._others(self.ref.namespace))}
+
+    def _others(self, namespace: str) -> Sequence[Object]:
+        """Return other sets' records: all, or those in `namespace`, as the account's rights go."""
+        for scope in ("", namespace):
+            try:
+                return self._client.list("v1", "ConfigMap", scope, labels=f"{_ID},{_ID}!={self.id}")
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+        return []
 
     def record(self, refs: Collection[Ref], *, widen: bool = False) -> Manifest:
         """Return the record of a set of these members; with `widen`, of the earlier ones too."""

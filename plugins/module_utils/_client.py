@@ -135,6 +135,9 @@ class Client:
             return False
         return True
 
+    def kinds(self, api_version: str) -> Sequence[str]:
+        return [*self._discover(api_version)]
+
     def find(self, group: str, kind: str) -> Resource | None:
         """Look a kind up in whichever version of its group serves it."""
         versions = ["v1"]

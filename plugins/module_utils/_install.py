@@ -14,7 +14,7 @@ from ._applyset import ApplySet, as_member, set_of
 from ._errors import refuse
 from ._module import Task
 from ._objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
-from ._plan import Step, locate
+from ._plan import Step, locate, still_served
 from ._readiness import Readiness
 from ._wait import GRACE_SECONDS, wait_until_ready
 
@@ -84,13 +84,14 @@ class Installation:
         namespaces = client.get_many(m.ref for m in manifests if m.ref.group_kind == NAMESPACE)
         members = [as_member(m, set_of(namespaces.get(m.ref)) or own.id) for m in manifests]
         steps = self.applier.plan(members, self.namespace)
+        taken = [
+            (step.manifest, other)
+            for step in steps
+            if (other := set_of(step.change.previous)) not in ("", set_of(step.manifest.content))
+        ]
+        names = own.names_of_others() if taken else {}
         refuse(
-            [
-                f"{step.manifest}: belongs to another set, {other}"
-                for step in steps
-                if (other := set_of(step.change.previous))
-                not in ("", set_of(step.manifest.content))
-            ]
+            [f"{each}: belongs to another set, {names.get(id_, id_)}" for each, id_ in taken]
             + [
                 f"{step.manifest}: metadata.name: the set's record has this name; rename either"
                 for step in steps
@@ -132,8 +133,32 @@ class Installation:
             for obj in protected
             if obj["kind"] in allowed and any(contains(obj, ref) for ref in (*staying, *kept))
         ]
+        for obj in protected:
+            if Ref.of(obj) not in kept and (sets := self._other_sets_in(obj)):
+                self.task.warn(f"{Ref.of(obj)} is also used by the set of {sets[0]}, so it stays.")
+                kept.append(Ref.of(obj))
         self.kept += kept
         return [obj for obj in objects if Ref.of(obj) not in kept]
+
+    def protect_from(self, going: Sequence[Object]) -> None:
+        """Refuse to delete objects that would take with them what is kept, or another set."""
+        refuse(
+            [
+                f"Deleting {Ref.of(obj)} would delete {ref}, which is not in allow_deleting"
+                for ref in self.kept
+                for obj in going
+                if contains(obj, ref)
+            ]
+            + [
+                f"{Ref.of(obj)} is also used by the set of {ref}. Leave it out of the manifests"
+                for obj in going
+                for ref in self._other_sets_in(obj)
+            ]
+        )
+
+    def _other_sets_in(self, obj: Object) -> list[Ref]:
+        ref, own = Ref.of(obj), self.apply_set
+        return own.others_in(ref.name) if own and ref.group_kind == NAMESPACE else []
 
     def prunable(self, refs: Collection[Ref]) -> list[Object]:
         """Return the members to delete if the set is to hold `refs`."""
@@ -143,7 +168,7 @@ class Installation:
     def existing(self, manifests: Sequence[Manifest]) -> list[Object]:
         """Return the live objects of manifests, except those that belong to another set."""
         client = self.task.client
-        located = locate(client, manifests, self.namespace, skip_unknown=True)
+        located = locate(client, still_served(client, manifests), self.namespace)
         live = client.get_existing(manifest.ref for manifest in located)
         own = self.apply_set
         return [obj for obj in live if not own or set_of(obj) in ("", own.id)]

@@ -146,6 +146,8 @@ def _unpacked(origin: str, document: Any) -> Iterator[tuple[str, Any]]:
 
 def _inline(definition: Any, origin: str) -> Iterator[tuple[str, Any]]:
     if isinstance(definition, str):
+        if re.fullmatch(r"[^\s:{]+\.(ya?ml|json)", definition):
+            raise InputError(f"{origin}: holds a path where a manifest belongs; give it as src")
         yield from parse(definition, origin)
     elif isinstance(definition, list):
         for number, item in enumerate(definition, 1):
@@ -162,12 +164,20 @@ def _sources(given: str) -> list[Path]:
     """Return the files, or the one kustomize project, that a path stands for."""
     if not given.strip():
         raise InputError("src: a path is empty")
+    if re.search(r"\n.|\bkind['\"]?:", given):  # Not quoted, since it may hold a Secret.
+        raise InputError("src: holds a manifest where a path belongs; give it as definition")
+    if re.match("https?://", given):
+        raise InputError("src: takes no URL; download it, or give definition the url lookup")
     path = Path(given)
-    if not path.exists():
+    try:
+        path.stat()
+    except FileNotFoundError:
         raise InputError(
             f"{path}: no such file or folder on the host that runs the module"
             + ("" if path.is_absolute() else f" (looked in {Path.cwd()})")
-        )
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
     if not path.is_dir():
         return [path.parent if path.name in _KUSTOMIZATIONS else path]
     if _is_project(path):

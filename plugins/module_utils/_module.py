@@ -38,6 +38,8 @@ class _DiscreetModule(AnsibleModule):
         for name in _NOT_ECHOED:
             if params.get(name):
                 params[name] = "NOT_LOGGING_PARAMETER"
+        if ":" in str(params.get("src")):  # A manifest, given where a path belongs.
+            params["src"] = "NOT_LOGGING_PARAMETER"
 
 
 class Task:

@@ -12,7 +12,7 @@ from ._errors import InputError, refuse
 from ._install import Installation, contains
 from ._manifests import load
 from ._module import Task
-from ._objects import CRD, Manifest, Object, Ref, dig
+from ._objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
 from ._payload import (
     CREATE_ONLY,
     DELETE,
@@ -73,7 +73,10 @@ def _install(
     known = {Ref.of(obj).identity for obj in installation.members}
     installation.members += [obj for obj in retired if Ref.of(obj).identity not in known]
     obsolete = installation.prunable(refs)
-    doomed = _users_resources(installation, obsolete, installation.members)
+    # A namespace takes the instances of every CRD with it, those that stay included.
+    drops_namespace = any(Ref.of(obj).group_kind == NAMESPACE for obj in obsolete)
+    definitions = [*obsolete, *filter(None, live.values())] if drops_namespace else obsolete
+    doomed = _users_resources(installation, definitions, installation.members)
     if not installation.task.params["delete_custom_resources"]:
         _protect(doomed, obsolete)
 

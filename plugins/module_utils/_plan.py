@@ -7,6 +7,7 @@ import base64
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from ._changes import Change, describe
@@ -70,9 +71,31 @@ class FieldManager:
         )
 
 
-def locate(
-    client: Client, manifests: Sequence[Manifest], namespace: str, *, skip_unknown: bool = False
-) -> list[Manifest]:
+def still_served(client: Client, manifests: Sequence[Manifest]) -> list[Manifest]:
+    """Prepare manifests for deletion, leaving out the kinds that have gone from the cluster.
+
+    An object outlives its API version, so it is addressed by one that is served. A kind that looks
+    misspelt stays in, for `locate` to refuse.
+    """
+
+    @cache
+    def version_of(api_version: str, kind: str) -> str | None:
+        if client.serves(api_version, kind):
+            return api_version
+        group = api_version.rpartition("/")[0]
+        if elsewhere := client.find(group, kind):
+            return elsewhere.api_version
+        is_misspelt = not group or kind.lower() in map(str.lower, client.kinds(api_version))
+        return api_version if is_misspelt else None
+
+    return [
+        replace(manifest, content={**manifest.content, "apiVersion": version})
+        for manifest in manifests
+        if (version := version_of(manifest.ref.api_version, manifest.ref.kind))
+    ]
+
+
+def locate(client: Client, manifests: Sequence[Manifest], namespace: str) -> list[Manifest]:
     """Give each manifest the namespace that its kind calls for, and refuse unknown kinds."""
     scopes: dict[tuple[str, str], bool | UnknownKindError] = {
         kind: dig(crd, "spec", "scope") != "Cluster" for kind, crd in _defined(manifests).items()
@@ -88,8 +111,7 @@ def locate(
                 scopes[kind] = error
         namespaced = scopes[kind]
         if isinstance(namespaced, UnknownKindError):
-            if not skip_unknown:
-                problems.append(f"{manifest}: kind: {namespaced}")
+            problems.append(f"{manifest}: kind: {namespaced}")
             continue
         placed = _normalized(manifest, (manifest.ref.namespace or namespace) if namespaced else "")
         if namespaced and not placed.ref.namespace:

@@ -30,7 +30,7 @@ options:
       - Without it, objects are listed in all namespaces.
     type: str
   label_selectors:
-    description: Requirements on labels that must all hold, such as V(app=web) or V(tier in (a, b\)).
+    description: Requirements on labels that must all hold, such as V(app=web) or V(tier!=db).
     type: list
     elements: str
   field_selectors:

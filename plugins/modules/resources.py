@@ -137,7 +137,9 @@ def converge(task: Task) -> dict[str, Any]:
     if params["state"] == "absent":
         named = installation.existing(manifests)
         strays = installation.strays([Ref.of(obj) for obj in named])
-        installation.delete([*named, *installation.deletable(strays)])
+        going = installation.deletable(strays)
+        installation.protect_from(named)
+        installation.delete([*named, *going])
         return installation.finish(())
     if name and not manifests:
         raise InputError(f"No manifests were given. To delete the set {name}, use state: absent")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.cluster import unique
 from support.collection import actions, fails, succeeds
 from support.collection_objects import (
     config_map,
@@ -144,3 +145,37 @@ def test_release_annotations(cluster, namespace, tmp_path):
     edited = cluster.patch(config_map("seed", namespace), {"data": {"a": "2"}})
     assert not succeeds("operator", cluster, **options)["changed"]
     assert cluster.refresh(edited) == edited
+
+
+def test_an_upgrade_does_not_take_users_resources_with_a_namespace(cluster, group, operator):
+    spare = manifest("v1", "Namespace", unique("spare"))
+    write_files(operator["src"], {"spare.yaml": [spare]})
+    succeeds("operator", cluster, **operator)
+    theirs = cluster.apply(widget(group, "theirs", spare["metadata"]["name"]))
+    (operator["src"] / "spare.yaml").unlink()
+    result = fails("operator", cluster, allow_deleting=["Namespace"], **operator)
+    assert "/theirs. Set delete_custom_resources" in result["msg"]
+    assert cluster.refresh(theirs) == theirs
+
+
+def test_removal_leaves_a_namespace_in_which_another_operator_lives(cluster, tmp_path):
+    shared = manifest("v1", "Namespace", namespace := unique("shared"))
+    for name in ("first", "second"):
+        src = write_files(tmp_path / name, {"all.yaml": [shared, config_map(name, namespace)]})
+        succeeds("operator", cluster, name=name, src=src)
+    removal = {"namespace": namespace, "state": "absent", "wait": False}
+    removal |= {"allow_deleting": ["Namespace"]}
+
+    result = succeeds("operator", cluster, name="first", **removal)
+    assert actions(result)["ConfigMap/first"] == "deleted"
+    assert [obj["name"] for obj in result["kept"]] == [namespace]
+    assert "trimtab-operator-second" in result["warnings"][0]
+
+    succeeds("operator", cluster, name="second", **removal)
+    result = succeeds("operator", cluster, name="first", **removal)
+    assert actions(result)[f"Namespace/{namespace}"] == "deleted"
+
+
+def test_a_renamed_operator_is_told_its_earlier_name(cluster, namespace, operator):
+    result = fails("operator", cluster, **operator | {"name": "gadgets"})
+    assert f"ConfigMap {namespace}/trimtab-operator-widgets" in result["msg"]

@@ -298,3 +298,56 @@ def test_kustomize_projects_are_rendered(cluster, namespace, tmp_path):
     assert actions(result) == {"ConfigMap/a-map": "created"}
     (project / "m.yml").unlink()
     assert "m.yml" in fails("resources", cluster, src=project, namespace=namespace)["msg"]
+
+
+def test_removal_does_not_pass_over_a_misspelt_kind_or_an_old_version(cluster, namespace, group):
+    live = cluster.apply(workload("app", namespace, spec={"replicas": 0}))
+    removal = {"namespace": namespace, "state": "absent"}
+    for version, kind in (("apps/v1", "deployment"), ("v1", "Deployment"), ("v1", "ConfgMap")):
+        result = fails("resources", cluster, definition=manifest(version, kind, "app"), **removal)
+        assert f"serves no kind {kind} in {version}" in result["msg"]
+    gone = [widget(group, "w"), manifest("policy/v1beta1", "PodSecurityPolicy", "old")]
+    assert not succeeds("resources", cluster, definition=gone, **removal)["changed"]
+    old = manifest("apps/v1beta1", "Deployment", "app")
+    assert succeeds("resources", cluster, definition=old, **removal)["changed"]
+    assert cluster.refresh(live) is None
+
+
+def test_a_claim_is_not_called_kept_while_its_namespace_is_deleted(cluster):
+    home = manifest("v1", "Namespace", namespace := unique("home"))
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = manifest("v1", "PersistentVolumeClaim", "data", spec=spec)
+    options = {"namespace": namespace, "apply_set": "shop"}
+    succeeds("resources", cluster, definition=[home, claim], **options)
+    result = fails("resources", cluster, definition=home, state="absent", **options)
+    assert f"would delete PersistentVolumeClaim {namespace}/data" in result["msg"]
+    assert "deletionTimestamp" not in cluster.refresh(home)["metadata"]
+
+
+def test_a_copy_of_a_secret_in_its_annotations_is_masked(cluster, namespace):
+    copies = {"kapp.k14s.io/original": '{"data":{"a":"aHVudGVyMg=="}}', "plain": "hunter2"}
+    made = secret("s", a="hunter2")
+    made["metadata"] |= {"namespace": namespace, "annotations": copies | {"team": "shop"}}
+    cluster.apply(made)
+    result = succeeds("resources", cluster, definition=made, state="absent", diff=True)
+    shown = json.dumps(result)
+    assert "team: shop" in shown
+    assert "hunter2" not in shown
+    assert "aHVudGVyMg" not in shown
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"src": "kind: Secret\nstringData:\n  a: hunter2\n"}, "give it as definition"),
+        ({"src": [json.dumps(secret("s", a="hunter2"))]}, "give it as definition"),
+        ({"src": [secret("s", a="hunter2")]}, "give it as definition"),
+        ({"src": "https://example.com/install.yaml"}, "url lookup"),
+        ({"src": "x" * 300}, "File name too long"),
+        ({"definition": "manifests/app.yml"}, "give it as src"),
+    ],
+)
+def test_src_and_definition_mixed_up(cluster, options, words):
+    result = fails("resources", cluster, **options)
+    assert words in result["msg"]
+    assert "hunter2" not in json.dumps(result)
