@@ -14,6 +14,7 @@ import argparse
 import compileall
 import functools
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def first_run(cluster: Cluster, verdicts: Verdicts, name: str = "first") -> None
 
 def latency(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
     with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
-        verdicts = Verdicts(cluster)
+        verdicts = Verdicts(cluster, operator)
         first_run(cluster, verdicts)
         cpu_before = operator.cpu_seconds()
 
@@ -69,8 +70,8 @@ def latency(subject: Subject, project: Project, options: argparse.Namespace) -> 
 def burst(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
     count = options.slow_burst if subject.slow else options.burst
     with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
-        verdicts = Verdicts(cluster)
-        if not rig.wait_until(lambda: is_settled(operator)):
+        verdicts = Verdicts(cluster, operator)
+        if not operator.wait(lambda: is_settled(operator), RUN_SECONDS):
             raise RuntimeError("The operator never came to rest")
         began, peak = time.monotonic(), 0.0
         rig.in_parallel(lambda number: cluster.create(f"burst-{number}"), range(count))
@@ -90,7 +91,7 @@ def is_settled(operator: rig.Operator) -> bool:
 
 def idle(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
     with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
-        first_run(cluster, Verdicts(cluster))
+        first_run(cluster, Verdicts(cluster, operator))
         before = operator.cpu_seconds()
         time.sleep(options.idle_seconds)
         share = (operator.cpu_seconds() - before) / options.idle_seconds
@@ -109,10 +110,10 @@ def backlog(subject: Subject, project: Project, options: argparse.Namespace) -> 
             cluster.request("PATCH", f"{cluster.path}/old-{number}/status", status)
 
         rig.in_parallel(create_reconciled, range(options.backlog))
-        with rig.running(subject, project, cluster):
-            wait_for_work(cluster)
-            verdicts = Verdicts(cluster)
-            verdicts.wait(lambda: time.monotonic() - verdicts.last_change > 0.2, 5)
+        with rig.running(subject, project, cluster) as operator:
+            wait_for_work(cluster, operator)
+            verdicts = Verdicts(cluster, operator)
+            verdicts.wait(lambda: time.monotonic() - verdicts.last_change > 0.2, 5)  # first listing
             began, key = time.monotonic(), ("new", 1)
             cluster.create("new")
             verdicts.wait(lambda: key in verdicts.succeeded, options.patience)
@@ -123,13 +124,10 @@ def backlog(subject: Subject, project: Project, options: argparse.Namespace) -> 
     }
 
 
-def wait_for_work(cluster: Cluster) -> None:
+def wait_for_work(cluster: Cluster, operator: rig.Operator) -> None:
     """Wait until some run has made a Service, since routine runs need not touch conditions."""
     services = f"/api/v1/namespaces/{cluster.namespace}/services"
-    before = len(cluster.request("GET", services, {})["items"])
-    if not rig.wait_until(
-        lambda: len(cluster.request("GET", services, {})["items"]) > before, RUN_SECONDS
-    ):
+    if not operator.wait(lambda: cluster.request("GET", services, {})["items"], RUN_SECONDS):
         raise RuntimeError("No run made a Service, as the example operator's do")
 
 
@@ -148,7 +146,7 @@ def scale(subjects: list[Subject], project: Project, options: argparse.Namespace
             print(f"\nscale: {resources} resources, {secrets} unrelated Secrets")
             for subject in subjects:
                 with rig.running(subject, project, cluster) as operator:
-                    wait_for_work(cluster)
+                    wait_for_work(cluster, operator)
                     seconds = time.monotonic() - operator.began
                     time.sleep(3)
                     memory = operator.pss([operator.main])
@@ -251,6 +249,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what was started is stopped
     folder = options.operator.absolute()
     files = (folder / name for name in (options.watches, options.crd, options.sample))
     project = Project(folder, *files)

@@ -82,14 +82,24 @@ class Cluster:
         return self.request("POST", self.path, resource)
 
     def watch(self) -> Iterator[Object]:
-        response = self._http.request(
-            "GET", f"{self._server}{self.path}?watch=1", preload_content=False, retries=False
-        )
-        pending = b""
-        with contextlib.suppress(urllib3.exceptions.HTTPError):  # the sandbox has stopped
-            for chunk in response.stream():
-                *lines, pending = (pending + chunk).split(b"\n")
-                yield from (json.loads(line)["object"] for line in lines)
+        """Follow the resources until the sandbox stops. The server ends a watch now and then."""
+        version = ""
+        with contextlib.suppress(urllib3.exceptions.HTTPError):
+            while True:
+                url = f"{self._server}{self.path}?watch=1&resourceVersion={version}"
+                for line in _lines(self._http.request("GET", url, preload_content=False)):
+                    change = json.loads(line)
+                    if change.get("type") in ("ADDED", "MODIFIED"):
+                        version = change["object"]["metadata"]["resourceVersion"]
+                        yield change["object"]
+                time.sleep(0.05)
+
+
+def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    pending = b""
+    for chunk in response.stream():
+        *lines, pending = (pending + chunk).split(b"\n")
+        yield from lines
 
 
 class Verdicts:
@@ -99,7 +109,8 @@ class Verdicts:
     not, so there a success counts once the resource has been seen running at that generation.
     """
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, operator: "Operator") -> None:
+        self._operator = operator
         self.started: dict[tuple[str, int], float] = {}
         self.succeeded: dict[tuple[str, int], float] = {}
         self.last_change = time.monotonic()
@@ -108,7 +119,7 @@ class Verdicts:
         threading.Thread(target=self._follow, args=(cluster,), daemon=True).start()
 
     def wait(self, check: Callable[[], object], seconds: float) -> bool:
-        reached = wait_until(lambda: self.failure or check(), seconds)
+        reached = self._operator.wait(lambda: self.failure or check(), seconds)
         if self.failure:
             raise RuntimeError(f"A run failed: {self.failure}")
         return reached
@@ -133,7 +144,9 @@ class Verdicts:
                 self.started.setdefault((name, generation), now)
                 continue
             self.running.discard(name)
-            if successful.get("status") == "True" and (name, generation) in self.started:
+            seen_running = generation if (name, generation) in self.started else None
+            about = successful.get("observedGeneration", seen_running)
+            if successful.get("status") == "True" and about == generation:
                 self.succeeded.setdefault((name, generation), now)
 
 
@@ -141,6 +154,13 @@ class Operator:
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self.began = time.monotonic()
         self.main = psutil.Process(process.pid)
+        self._process = process
+
+    def wait(self, check: Callable[[], object], seconds: float) -> bool:
+        reached = wait_until(lambda: self._process.poll() is not None or check(), seconds)
+        if self._process.poll() is not None:
+            raise RuntimeError(f"The operator exited with {self._process.returncode}")
+        return reached
 
     def tree(self) -> list[psutil.Process]:
         return [self.main, *self.main.children(recursive=True)]
@@ -194,7 +214,7 @@ def running(subject: Subject, project: Project, cluster: Cluster) -> Iterator[Op
             print(log.read_text()[-4000:])
             raise
         finally:
-            tree = operator.tree()
+            tree = operator.tree() if process.poll() is None else []
             process.terminate()
             for survivor in psutil.wait_procs(tree, timeout=3)[1]:
                 with contextlib.suppress(psutil.Error):
