@@ -47,11 +47,24 @@ from ansible.errors import AnsibleFilterError
 from ..module_utils._diff import Patch, diff, mask_secrets
 
 
+def _holds_objects(value: Mapping[str, Any]) -> bool:
+    if "kind" not in value:
+        return "changed" in value
+    return str(value["kind"]).endswith("List") and "items" in value
+
+
 def masked_diff(before: Any, after: Any) -> Patch:
     for side in (before, after):
         # Truth is tested first, so that an undefined variable is reported as such.
         if side and not isinstance(side, Mapping):
-            raise AnsibleFilterError(f"diff compares dictionaries, not {type(side).__name__}")
+            given = "a list" if isinstance(side, list) else "text or numbers"
+            raise AnsibleFilterError(f"diff compares dictionaries, not {given}")
+        # The Secrets inside these would not be masked.
+        if side and _holds_objects(side):
+            raise AnsibleFilterError(
+                "diff compares single objects, not a task's result or a List; "
+                "pick one, such as resources[0]"
+            )
     return diff(*mask_secrets(before, after))
 
 

@@ -15,8 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from ._errors import ApiError, UnknownKindError, UnreachableError
 from ._objects import Object, Ref
@@ -91,7 +92,19 @@ class Client:
         )
 
     def close(self) -> None:
+        vars(self).pop("_route", None)
         self._pool.clear()
+
+    @cached_property
+    def _route(self) -> tuple[Any, str]:
+        """What sends a request, and the start of its URL.
+
+        The manager would parse each URL to find the same connections again, which is a quarter of
+        a request's cost. Only a proxy needs it.
+        """
+        if self._pool.proxy:
+            return self._pool, self.host
+        return self._pool.connection_from_url(self.host), urlsplit(self.host).path
 
     def request(
         self,
@@ -135,8 +148,9 @@ class Client:
             return False
         return True
 
-    def kinds(self, api_version: str) -> Sequence[str]:
-        return [*self._discover(api_version)]
+    def kinds_seen(self) -> Sequence[str]:
+        """Return the kinds of every API version that has been looked into."""
+        return [kind for served in self._served.values() for kind in served]
 
     def find(self, group: str, kind: str) -> Resource | None:
         """Look a kind up in whichever version of its group serves it."""
@@ -302,9 +316,10 @@ class Client:
         if body is not None:
             headers["Content-Type"] = content_type
         try:
-            response = self._pool.request_encode_url(
+            sender, base = self._route
+            response = sender.urlopen(
                 method,
-                self.host + path + (f"?{urlencode(pairs)}" if pairs else ""),
+                base + path + (f"?{urlencode(pairs)}" if pairs else ""),
                 body=None if body is None else _encode(body),
                 headers=headers,
                 timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=_READ_SECONDS),

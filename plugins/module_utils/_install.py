@@ -7,10 +7,12 @@ Kinds whose deletion destroys other data are never deleted merely because a mani
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ._apply import FIELD_MANAGER, Applier
 from ._applyset import ApplySet, as_member, set_of
+from ._changes import Change
 from ._errors import refuse
 from ._module import Task
 from ._objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
@@ -56,6 +58,15 @@ def contains(obj: Object, ref: Ref) -> bool:
     return outer.group_kind == CRD and defines(obj, ref)
 
 
+def _as_guest(step: Step, own_set: str) -> Step:
+    """Naming another set's Namespace must not strip the labels that its owner gave it."""
+    live = step.change.previous
+    is_theirs = step.ref.group_kind == NAMESPACE and set_of(live) not in ("", own_set)
+    if is_theirs and all(operation["op"] == "remove" for operation in step.change.patch):
+        return replace(step, change=Change(step.ref, "unchanged", previous=live, current=live))
+    return step
+
+
 class Installation:
     """One task's work on one set. Without `apply_set`, nothing is remembered or pruned."""
 
@@ -78,12 +89,12 @@ class Installation:
     def plan(self, manifests: Sequence[Manifest]) -> list[Step]:
         """Rehearse the manifests, as members of the set if there is one."""
         if not self.apply_set:
-            return self.applier.plan(manifests, self.namespace)
+            return self._plan_outside_sets(manifests)
         own, client = self.apply_set, self.task.client
         # Several sets may name one namespace. It stays with the first.
         namespaces = client.get_many(m.ref for m in manifests if m.ref.group_kind == NAMESPACE)
         members = [as_member(m, set_of(namespaces.get(m.ref)) or own.id) for m in manifests]
-        steps = self.applier.plan(members, self.namespace)
+        steps = [_as_guest(step, own.id) for step in self.applier.plan(members, self.namespace)]
         taken = [
             (step.manifest, other)
             for step in steps
@@ -98,6 +109,21 @@ class Installation:
                 if step.ref == own.ref
             ]
         )
+        return steps
+
+    def _plan_outside_sets(self, manifests: Sequence[Manifest]) -> list[Step]:
+        # Under the set's field manager, a part of a member would replace the whole of it.
+        steps = [_as_guest(step, "") for step in self.applier.plan(manifests, self.namespace)]
+        if not self.task.params["force_conflicts"]:
+            refuse(
+                [
+                    f"{step.manifest}: belongs to a set, and would lose what the set gave it. "
+                    "To set a part of it, choose another field_manager; to take it out of the "
+                    "set, use force_conflicts"
+                    for step in steps
+                    if set_of(step.change.previous) and not set_of(step.change.current)
+                ]
+            )
         return steps
 
     def begin(self, steps: Sequence[Step], refs: Collection[Ref]) -> list[Step]:

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -81,6 +82,7 @@ def run_module(
     The result is `changed`, `objects` and `diff` from `task.changes`, overlaid with what `action`
     returns, or with the details of the `Error` that it raises.
     """
+    gc.freeze()  # What was imported stays, so the collector need not go through it again.
     spec = {**(connection_options() if connects else {}), **options}
     module = _DiscreetModule(argument_spec=spec, supports_check_mode=True, **constraints)
     task = Task(module)

@@ -85,7 +85,8 @@ def still_served(client: Client, manifests: Sequence[Manifest]) -> list[Manifest
         group = api_version.rpartition("/")[0]
         if elsewhere := client.find(group, kind):
             return elsewhere.api_version
-        is_misspelt = not group or kind.lower() in map(str.lower, client.kinds(api_version))
+        spellings = (each for each in client.kinds_seen() if each.lower() == kind.lower())
+        is_misspelt = not group or any(client.find(group, each) for each in spellings)
         return api_version if is_misspelt else None
 
     return [

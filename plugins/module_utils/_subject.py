@@ -9,6 +9,7 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from ._client import Client, Resource
@@ -74,7 +75,9 @@ def find_resource(client: Client, api_version: str | None, kind: str) -> Resourc
     for group in _BUILT_IN_GROUPS:
         if resource := client.find(group, kind):
             return resource
-    raise UnknownKindError(f"kind: {kind} is not a built-in kind; check it, or give api_version")
+    close = get_close_matches(kind, client.kinds_seen(), 1, cutoff=0.65)
+    hint = f"did you mean {close[0]}? Otherwise" if close else "check it, or"
+    raise UnknownKindError(f"kind: {kind} is not a built-in kind; {hint} give api_version")
 
 
 def place(resource: Resource, name: str, namespace: str | None) -> Ref:

@@ -1,6 +1,8 @@
 """The ways in which kubernetes.core's users name a cluster."""
 
 import json
+import socket
+import threading
 
 import pytest
 import yaml
@@ -60,3 +62,22 @@ def test_a_cluster_that_cannot_be_used_is_named(cluster, tmp_path, closed_port):
     assert "other" in fails("resources", cluster, context="other", **options)["msg"]
     closed = fails("resources", cluster, host=f"https://127.0.0.1:{closed_port}", **options)
     assert f"Cannot reach the API server at https://127.0.0.1:{closed_port}" in closed["msg"]
+
+
+@pytest.mark.parametrize("is_proxied", [False, True])
+def test_a_path_in_the_host_and_a_proxy_are_used(closed_port, is_proxied):
+    lines = []
+
+    def refuse_one(listener):
+        with listener.accept()[0] as connection:
+            lines.append(connection.recv(65536).decode().splitlines()[0])
+            connection.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=refuse_one, args=(listener,), daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        target = f"http://127.0.0.1:{closed_port}" if is_proxied else ""
+        route = {"proxy": url, "no_proxy": "example.com"} if is_proxied else {}
+        options = {"host": f"{target or url}/clusters/a", "api_key": "token", **route}
+        fails("info", api_version="v1", kind="Pod", **options)
+    assert lines == [f"GET {target}/clusters/a/api/v1 HTTP/1.1"]

@@ -51,6 +51,7 @@ def test_selectors_must_all_hold(cluster, namespace):
         ({"name": "a", "label_selectors": ["a=b"]}, "mutually exclusive"),
         ({"label_selectors": ["app: web"]}, "unable to parse requirement"),
         ({"field_selectors": ["data.a=b"]}, "data.a"),
+        ({"kind": "deployments"}, "did you mean Deployment?"),
         ({"api_version": "v1", "kind": "Configmap"}, "did you mean ConfigMap?"),
     ],
 )

@@ -83,5 +83,18 @@ def test_a_secret_shows_which_keys_changed_but_no_value(old, new, field):
 
 
 def test_the_filter_refuses_what_is_no_object():
-    with pytest.raises(AnsibleFilterError, match="not list"):
+    with pytest.raises(AnsibleFilterError, match="not a list"):
         masked_diff([{}], {})
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda secret: {"changed": False, "resources": [secret]},
+        lambda secret: {"kind": "List", "items": [secret]},
+    ],
+)
+def test_the_filter_refuses_what_would_show_the_secrets_inside(wrap):
+    before, after = (wrap({"kind": "Secret", "data": {"a": value}}) for value in ("YQ==", "Yg=="))
+    with pytest.raises(AnsibleFilterError, match="single objects"):
+        masked_diff(before, after)
