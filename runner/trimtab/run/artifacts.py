@@ -6,7 +6,7 @@ Measuring and deleting happen on one thread of their own, which alone touches th
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +14,7 @@ from pathlib import Path
 from trimtab.model.objects import GVK, Key
 from trimtab.run.root import RunRoot
 
-_ARTIFACTS, _LATEST = "artifacts", "latest"
+_ARTIFACTS, _LATEST, _TRASH = "artifacts", "latest", ".trash-"
 
 
 class Artifacts:
@@ -24,7 +24,7 @@ class Artifacts:
         self._sizes: dict[str, int] = {}
         """Each finished run's folder, oldest first."""
         self._total = 0
-        self._thread.submit(self._index_earlier_runs)
+        self._thread.submit(self._take_stock, list(root.path.glob(f"{_TRASH}*")))
 
     def directory(self, key: Key) -> Path:
         return self._root.path.joinpath(*key.gvk, key.namespace, key.name)
@@ -46,10 +46,8 @@ class Artifacts:
         """Remove the directories of resources that were deleted while no runner was there."""
         kept = {self.directory(key) for key in existing}
         for gvk in kinds:
-            base = self._root.path.joinpath(*gvk)
-            for inventory in [*base.glob("*/inventory/hosts"), *base.glob("*/*/inventory/hosts")]:
-                if (directory := inventory.parent.parent) not in kept:
-                    self._remove(directory)
+            for directory in set(_run_directories(self._root.path.joinpath(*gvk))) - kept:
+                self._remove(directory)
 
     async def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -60,9 +58,9 @@ class Artifacts:
 
     def _remove(self, directory: Path) -> None:
         # Moved away at once, so that a new resource of the same name starts clean.
-        trash = self._root.scratch / f"trash-{secrets.token_hex(8)}"
+        trash = self._root.path / f"{_TRASH}{secrets.token_hex(8)}"
         with suppress(OSError):
-            shutil.move(directory, trash)
+            directory.rename(trash)
             self._later(lambda: self._empty(trash, directory))
             directory.parent.rmdir()
 
@@ -71,12 +69,12 @@ class Artifacts:
             self._total -= self._sizes.pop(str(original / _ARTIFACTS / run.name), 0)
         shutil.rmtree(trash, ignore_errors=True)
 
-    def _index_earlier_runs(self) -> None:
-        found = []
-        for folder, children, _ in os.walk(self._root.path):
-            if {_ARTIFACTS, "env"} <= set(children) and Path(folder, "env/extravars").is_file():
-                found += _runs_in(Path(folder, _ARTIFACTS))
-                children.clear()
+    def _take_stock(self, old_trash: list[Path]) -> None:
+        """Count what earlier runners have left."""
+        for trash in old_trash:
+            shutil.rmtree(trash, ignore_errors=True)
+        directories = _run_directories(self._root.path)
+        found = [run for directory in directories for run in _runs_in(directory / _ARTIFACTS)]
         for run in sorted(found, key=_modified):
             self._add(run, keep=0)
 
@@ -100,6 +98,16 @@ class Artifacts:
         with suppress(OSError):
             if (latest := run.with_name(_LATEST)).readlink() == run:
                 latest.unlink()
+
+
+def _run_directories(top: Path) -> Iterator[Path]:
+    for folder, children, _ in os.walk(top):
+        children[:] = [name for name in children if not name.startswith(".")]
+        # A namespace or a resource may be named `artifacts` too, so go by the files.
+        marks = ("env/extravars", f"{_ARTIFACTS}/*/*.jsonl")
+        if _ARTIFACTS in children and any(any(Path(folder).glob(mark)) for mark in marks):
+            children.clear()
+            yield Path(folder)
 
 
 def _runs_in(artifacts: Path) -> list[Path]:

@@ -12,8 +12,15 @@ from trimtab.queue.outcome import Again, Done, Outcome
 from trimtab.queue.schedule import FREE_ROUNDS, Ticket
 from trimtab.run.observer import Observer, Report, Run
 
-_PROMETHEUS_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
-_RUN_BUCKETS = (*_PROMETHEUS_BUCKETS, 20, 30, 60, 120, 300, 600, 1800)
+# Each set has ansible-operator's bounds from 1 ms up, for rules that name one, and more.
+GO_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_RUN_BUCKETS = (*GO_BUCKETS, 20, 30, 60, 120, 300, 600, 1800)
+_RECONCILE_BUCKETS = (
+    *_RUN_BUCKETS,
+    *(0.15, 0.2, 0.3, 0.35, 0.4, 0.45, 0.6, 0.7, 0.8, 0.9, 1.25, 1.5, 1.75),
+    *(2, 3, 3.5, 4, 4.5, 6, 7, 8, 9, 15, 25, 40, 50),
+)
+_QUEUE_BUCKETS = (*_RUN_BUCKETS, 0.001, 100, 1000)
 _RESULTS = ("success", "error", "requeue", "requeue_after")
 
 
@@ -44,24 +51,32 @@ class Metrics(Observer):
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:
             return Gauge(name, meaning, labels, registry=registry)
 
-        def seconds(name: str, meaning: str, *labels: str) -> Histogram:
-            return Histogram(name, meaning, labels, registry=registry, buckets=_RUN_BUCKETS)
+        def seconds(name: str, meaning: str, buckets: Sequence[float], *labels: str) -> Histogram:
+            return Histogram(name, meaning, labels, registry=registry, buckets=sorted(buckets))
 
         build = gauge("ansible_operator_build_info", "The runner's release", "commit", "version")
         build.labels("trimtab", f"v{version('trimtab')}").set(1)
         self._verdicts = gauge("ansible_operator_reconcile_result", "Verdicts", "GVK", "result")
-        self._run_time = seconds("ansible_operator_reconciles", "Time that runs took", "GVK")
+        self._run_time = seconds(
+            "ansible_operator_reconciles", "Time that runs took", _RUN_BUCKETS, "GVK"
+        )
 
         prefix, label = "controller_runtime", "controller"
         self._reconciles = counter(f"{prefix}_reconcile_total", "Reconciles", label, "result")
         self._errors = counter(f"{prefix}_reconcile_errors_total", "Failed reconciles", label)
         self._panics = counter(f"{prefix}_reconcile_panics_total", "Faults in the runner", label)
-        self._time = seconds(f"{prefix}_reconcile_time_seconds", "Time per reconcile", label)
+        self._time = seconds(
+            f"{prefix}_reconcile_time_seconds", "Time per reconcile", _RECONCILE_BUCKETS, label
+        )
         terminal = counter(
             f"{prefix}_terminal_reconcile_errors_total", "Always 0: every error is retried", label
         )
-        self._waited = seconds("workqueue_queue_duration_seconds", "Time in line", "name", label)
-        self._worked = seconds("workqueue_work_duration_seconds", "Time at work", "name", label)
+        self._waited = seconds(
+            "workqueue_queue_duration_seconds", "Time in line", _QUEUE_BUCKETS, "name", label
+        )
+        self._worked = seconds(
+            "workqueue_work_duration_seconds", "Time at work", _QUEUE_BUCKETS, "name", label
+        )
 
         self._causes = counter("trimtab_run_causes_total", "Why runs began", label, "reason")
         self._silences = counter("trimtab_silent_runs_total", "Warnings of silent runs", label)

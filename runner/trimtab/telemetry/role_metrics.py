@@ -3,19 +3,21 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Summary
 
 from trimtab.system.listeners import bearer_token
+from trimtab.telemetry.metrics import GO_BUCKETS
 
 _NAME = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _MOST_METRICS = 10_000
 _TYPES: dict[str, Any] = {
     "counter": Counter,
     "gauge": Gauge,
-    "histogram": Histogram,
+    "histogram": partial(Histogram, buckets=GO_BUCKETS),
     "summary": Summary,
 }
 # Of several operations in one report, the first that is set applies.

@@ -1,5 +1,6 @@
 """The `/metrics` endpoint."""
 
+import re
 import ssl
 from contextlib import suppress
 from http import HTTPStatus
@@ -16,6 +17,8 @@ from trimtab.system.listeners import bearer_token
 from trimtab.system.notices import Notices
 
 _RIGHT = {"nonResourceAttributes": {"verb": "get", "path": "/metrics"}}
+# Go writes le="1" where Python writes le="1.0", and to Prometheus 2 those are different series.
+_WHOLE_BOUND = re.compile(rb'([{,]le="[0-9]+)\.0(?=")')
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -30,7 +33,8 @@ def metrics_app(
             answer = HTTPStatus.INTERNAL_SERVER_ERROR
         if answer not in (None, HTTPStatus.OK):
             return web.Response(status=answer, text=answer.phrase)
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": _CONTENT_TYPE})
+        text = _WHOLE_BOUND.sub(rb"\1", generate_latest(registry))
+        return web.Response(body=text, headers={"Content-Type": _CONTENT_TYPE})
 
     app = web.Application()
     app.router.add_get("/metrics", get)

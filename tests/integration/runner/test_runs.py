@@ -161,7 +161,7 @@ def test_artifacts_are_private_rotated_and_removed(cluster, project, operator): 
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
     cluster.delete(brief)
     eventually(lambda: not directory.parent.exists())
-    eventually(lambda: not list(operator.root.glob(".scratch/trash-*")))
+    eventually(lambda: not list(operator.root.glob(".trash-*")))
 
 
 def test_a_run_that_outlives_its_resource_is_cleaned_up_after(cluster, project, operator):

@@ -84,6 +84,7 @@ def test_a_scaffolded_deployment_works_as_it_is(cluster, project, namespace, unu
     text = scrape(reader).data.decode()
     assert set(INCUMBENT_METRICS.split()) <= set(re.findall(r"(?m)^\w+", text))
     assert 'reconcile_total{controller="thing-v1-controller",result="requeue_after"} 1.0' in text
+    assert 'Kind=Thing",le="1"}' in text
     assert "\nsites_seen 7.0\n" in text
     assert float(re.search(r"(?m)^legacy_total (.*)", text)[1]) >= 6
     # D19: the histogram covers Ansible, not just the set-up.
