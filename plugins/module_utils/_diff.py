@@ -22,6 +22,7 @@ Object = Mapping[str, Any]
 Patch = list[dict[str, Any]]
 
 _SHORTEST_SECRET = 6
+_MOST_ALIGNED = 200
 _METADATA = frozenset(
     {"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"}
 )
@@ -103,11 +104,24 @@ def operations(old: Any, new: Any, path: str = "") -> Iterator[dict[str, Any]]:
         yield {"op": "replace", "path": path, "value": new}
 
 
+def _alignment(had: list[str], has: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
+    """Pair up the items of two lists, in the form of difflib's opcodes."""
+    shortest = min(len(had), len(has))
+    head = next((i for i in range(shortest) if had[i] != has[i]), shortest)
+    tail = next((i for i in range(shortest - head) if had[~i] != has[~i]), shortest - head)
+    had_end, has_end = len(had) - tail, len(has) - tail
+    if max(had_end, has_end) - head > _MOST_ALIGNED:  # difflib takes quadratic time, or worse
+        yield "replace", head, had_end, head, has_end
+        return
+    for tag, *bounds in SequenceMatcher(None, had[head:had_end], has[head:has_end]).get_opcodes():
+        yield tag, bounds[0] + head, bounds[1] + head, bounds[2] + head, bounds[3] + head
+
+
 def _list_operations(old: list[Any], new: list[Any], path: str) -> Iterator[dict[str, Any]]:
     had, has = ([json.dumps(i, sort_keys=True, default=str) for i in side] for side in (old, new))
     if had == has:
         return
-    for tag, old_start, old_end, start, end in SequenceMatcher(None, had, has).get_opcodes():
+    for tag, old_start, old_end, start, end in _alignment(had, has):
         if tag == "equal":
             continue
         # Earlier operations have made the list equal to `new` up to `start`.

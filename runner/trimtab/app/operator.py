@@ -106,7 +106,7 @@ class Operator:
         triggers = Triggers(lambda key, cause: dispatcher.submit(key, cause))
         scope = (client, discovery, watches, settings.namespaces, triggers)
         primaries = Primaries(*scope, on_gone=lambda key: dispatcher.forget(key))
-        dependents = Dependents(*scope, primaries.created, supervisor.essential)
+        dependents = Dependents(*scope, primaries.created, supervisor.auxiliary)
 
         # run -> verdict -> status
         proxy = Proxy(

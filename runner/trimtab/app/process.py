@@ -46,7 +46,7 @@ def run_process(settings: Settings) -> NoReturn:
     signal.signal(signal.SIGQUIT, lambda *_: _dump_tasks(loop))
     faulthandler.register(signal.SIGQUIT, all_threads=True, chain=True)
     # Any thread may receive a signal. With one handler of its own, the loop wakes for them all.
-    loop.add_signal_handler(signal.SIGHUP, on_stop, signal.SIGHUP, None)
+    loop.add_signal_handler(signal.SIGWINCH, lambda: None)
 
     async def serve() -> None:
         operator = Operator(settings)

@@ -54,6 +54,12 @@ class Settings:
     peer_group: str = "default"
 
     def __post_init__(self) -> None:
+        for name in ("watches_file", "run_root"):
+            if isinstance(path := getattr(self, name), str):
+                object.__setattr__(self, name, Path(path))
+        for name in ("ansible_args", "api_server"):
+            if isinstance(getattr(self, name), str):
+                raise TrimtabError(f"{name} takes a tuple of strings, not one string.")
         if self.metrics_require_rbac and not self.metrics_secure:
             raise TrimtabError(
                 "--metrics-require-rbac needs --metrics-secure: tokens must not travel in clear."

@@ -16,7 +16,7 @@ import aiohttp
 import structlog
 
 from trimtab.kube.credentials import Credentials
-from trimtab.kube.decoding import decode
+from trimtab.kube.decoding import decode_answer
 from trimtab.kube.errors import ApiError, UnreachableError
 from trimtab.kube.route import CONNECT_TIMEOUT, Call, Guard, Route
 from trimtab.model.objects import Object
@@ -83,8 +83,7 @@ class Client:
             try:
                 async with self.exchange(call) as response:
                     await raise_for_refusal(response)
-                    answer: Object = decode(await response.read())
-                    return answer
+                    return decode_answer(await response.read())
             except ApiError as error:
                 attempts_left -= 1
                 if error.status != 429 or not attempts_left:

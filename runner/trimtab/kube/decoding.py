@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from trimtab.model.objects import MAX_DEPTH
+from trimtab.kube.errors import ApiError
+from trimtab.model.objects import MAX_DEPTH, Object
 
 _TOKEN = re.compile(rb'"(?:[^"\\]+|\\.)*+"|[\[\]{}]')
 # Deep enough that what was cut still counts as too deep, inside a list or a watch event too.
@@ -16,6 +17,17 @@ def decode(document: bytes) -> Any:
         return json.loads(document)
     except RecursionError:
         return json.loads(_cut(document))
+
+
+def decode_answer(document: bytes) -> Object:
+    """Decode what should be an object. A gateway may have sent a page of its own instead."""
+    try:
+        answer = decode(document)
+    except ValueError:
+        answer = None
+    if not isinstance(answer, dict):
+        raise ApiError(502, f"the answer is not from a Kubernetes API: {document[:20]!r}")
+    return answer
 
 
 def _cut(document: bytes) -> bytes:

@@ -1,10 +1,12 @@
 """Which shard a resource is in. Replicas of different releases must agree on this."""
 
 import hashlib
+from functools import lru_cache
 
 from trimtab.model.objects import Key
 
 
+@lru_cache(maxsize=2**16)
 def shard_of(key: Key, count: int) -> int:
     if count == 1:
         return 0

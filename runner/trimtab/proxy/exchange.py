@@ -71,7 +71,11 @@ class Exchange:
             call, needs_owner = replace(call, body=body), False
 
         written: list[Version] = []
-        self.triggers.write_started(self.session.key)
+        writer, target = (
+            self.session.key,
+            Key(self.resource.gvk, self.target.namespace, self.target.name),
+        )
+        self.triggers.write_started(writer, target)
         try:
             answer = await fetch(self.client, call)
             if not answer.ok or self.target.dry_run:
@@ -82,8 +86,12 @@ class Exchange:
                 written.append(Version.of(owned))
                 answer = replace(answer, body=json.dumps(owned).encode())
                 self._note_seen(owned)
+            for obj in (
+                answer.objects() if answer.status == 201 and not self.target.subresource else ()
+            ):
+                self.dependents.created(self._key(obj), obj)
         finally:
-            self.triggers.write_ended(self.session.key, written)
+            self.triggers.write_ended(writer, target, written)
         await self._follow_owned(answer)
         return answer
 

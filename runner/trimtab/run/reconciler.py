@@ -1,15 +1,17 @@
 """The steps of a reconcile. It is given a key and reads the truth; events only say when to look."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from weakref import WeakValueDictionary
 
 import structlog
 
 from trimtab.config.watch import Watch
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
-from trimtab.kube.errors import KubeError
+from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.route import Guard
 from trimtab.model import objects
 from trimtab.model.objects import Key, Object
@@ -59,12 +61,17 @@ class Reconciler:
         self._player, self._artifacts = player, artifacts
         self._observers, self._notices, self._schedule = observers, notices, schedule
         self._unwritten: dict[Key, _Conclusion] = {}
+        self._turns: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
     async def reconcile(self, ticket: Ticket, guard: Guard) -> Outcome:
+        key = ticket.key
+        # Two watches may name two versions of one kind, and so the same objects.
+        turn = self._turns.setdefault((key.gvk.group_kind, *key[1:]), asyncio.Lock())
         try:
-            return await self._reconcile(ticket, guard)
+            async with turn:
+                return await self._reconcile(ticket, guard)
         except KubeError as error:
-            key = ticket.key
+            self._discovery.forget(key.gvk)  # the CRD may have changed
             place = {"kind": key.gvk.kind, "namespace": key.namespace, "name": key.name}
             log.error("Reconciler error; retrying", error=str(error), **place)
             return Retry()
@@ -81,6 +88,9 @@ class Reconciler:
         if reasons != {Reason.RETRY}:
             self._unwritten.pop(key, None)
         resource = await self._discovery.by_kind(key.gvk)
+        if watch.manage_status and not resource.has_status:  # it may have been added since
+            self._discovery.forget(key.gvk)
+            resource = await self._discovery.by_kind(key.gvk)
         obj = await self._client.find(resource.path_of(key))
         if not obj or not watch.has_work_for(obj):
             return Done()
@@ -120,7 +130,7 @@ class Reconciler:
             await writer.add_finalizer(watch.finalizer.name)
         if conditions.has_new_spec(run.resource, edited=edited):
             await writer.set_conditions(conditions.started(standard=watch.standard_conditions))
-        for gvk, namespace in kinds.recorded(run.resource):
+        for gvk, namespace in kinds.recorded(run.resource) if writer.writes_status else ():
             await self._follow_recorded(run, Key(gvk, namespace, ""))
 
     async def _follow_recorded(self, run: Run, place: Key) -> None:
@@ -128,10 +138,10 @@ class Reconciler:
             return
         try:
             resource = await self._discovery.by_kind(place.gvk)
-        except KubeError:  # the kind is gone, and its objects with it
+        except ApiError:  # the kind is gone, or its server is, and the role may not need it
             return
         place = place if resource.namespaced else place._replace(namespace="")
-        if rules.follows(run.watch, run.key, place):
+        if resource.watchable and rules.follows(run.watch, run.key, place):
             await self._dependents.follow(place.gvk, place.namespace)
 
     async def _play(self, run: Run, obj: Object, session: Session) -> Report:

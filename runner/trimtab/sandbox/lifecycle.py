@@ -1,4 +1,4 @@
-"""Starts and stops a sandbox. All of its state is in one folder, which `down` empties."""
+"""Starts and stops a sandbox. All of its state is in one folder, and `down` deletes it."""
 
 import json
 import os
@@ -19,6 +19,8 @@ from trimtab.sandbox import binaries, plan
 _START_TIMEOUT = 180
 _STOP_TIMEOUT = 30
 _PORT_ATTEMPTS = 3
+_FOLDERS = ("etcd", "kubectl-cache", "volume-plugins")
+_FILES = (*plan.FILES, "ready", *(f"{name}.log" for name in ("keeper", *binaries.PROGRAMS)))
 
 
 def default_directory() -> Path:
@@ -86,7 +88,7 @@ class Sandbox:
             self._child.communicate()
             self._child = None
         if self._record.exists():
-            shutil.rmtree(self.directory)
+            self._delete_state()
 
     def _start(self, programs: dict[str, Path], tethered: bool) -> None:
         self._claim_directory()
@@ -115,13 +117,22 @@ class Sandbox:
                 raise TrimtabError(f"The sandbox was not ready after {_START_TIMEOUT} s.")
             time.sleep(0.1)
 
+    def _delete_state(self) -> None:
+        """Delete by name, since the user may have put files of their own here meanwhile."""
+        for name in _FOLDERS:
+            shutil.rmtree(self.directory / name, ignore_errors=True)
+        for path in (*(self.directory / name for name in _FILES), self.kubectl, self._record):
+            path.unlink(missing_ok=True)
+        for folder in (self.kubectl.parent, self.directory):
+            with suppress(OSError):
+                folder.rmdir()
+
     def _claim_directory(self) -> None:
         try:
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             if any(self.directory.iterdir()):
                 raise TrimtabError(
-                    f"{self.directory} holds other files, and a sandbox deletes its folder when "
-                    "it stops. Name an empty or new folder."
+                    f"{self.directory} holds other files. Name an empty or new folder."
                 )
             self._record.write_text("{}")
         except OSError as error:

@@ -13,6 +13,9 @@ from trimtab.system.files import write_private
 
 Commands = dict[str, list[str]]
 
+_KEY_PAIRS = ("ca", "server", "accounts", "etcd", "admin")
+FILES = ("kubeconfig", "etcd-ca.crt", *(f"{n}.{end}" for n in _KEY_PAIRS for end in ("crt", "key")))
+
 
 def prepare(directory: Path, programs: dict[str, Path]) -> Commands:
     """Fill `directory`, and return the daemons in starting order. They run in that folder."""

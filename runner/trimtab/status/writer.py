@@ -33,6 +33,10 @@ class Writer:
         self._path = resource.path_of(Key.of(watch.gvk, obj))
         self._generation = objects.generation(obj)
 
+    @property
+    def writes_status(self) -> bool:
+        return self._watch.manage_status and self._resource.has_status
+
     async def add_finalizer(self, name: str) -> None:
         def add(obj: Object) -> Object | None:
             if name in objects.finalizers(obj) or objects.is_deleting(obj):

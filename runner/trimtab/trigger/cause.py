@@ -34,7 +34,7 @@ class Cause:
     manager: str = ""
     """Who made the change, as far as `managedFields` tells."""
     contested: str | None = None
-    """Set if the resource's own last run wrote the same thing: the field, or "" for the object."""
+    """Set if the resource's own last run led to this change: the field, or "" for the object."""
     spec: tuple[str, int] | None = None
     """The UID and generation, if the change is a new spec of the resource itself."""
 

@@ -74,6 +74,13 @@ class Dependents:
         if (place := self._place(key.gvk, key.namespace)) in self._informers:
             self._informers[place].known.setdefault(key, Snapshot.of(key.gvk, obj))
 
+    def created(self, key: Key, obj: Mapping[str, Any]) -> None:
+        """While its kind is not being watched, only this can show up a new dependent's drift."""
+        place = self._place(key.gvk, key.namespace)
+        informer = self._informers.get(place) if place else None
+        if informer and not informer.is_up and self._keeps(key, obj, False):
+            self.remember(key, obj)
+
     def _place(self, gvk: GVK, namespace: str) -> tuple[GVK, str] | None:
         if not namespace or "" in self._namespaces:
             return gvk, ""

@@ -65,7 +65,7 @@ class Informer:
 
     @property
     def is_up(self) -> bool:
-        return self.synced.is_set() and not self.trouble
+        return self._version is not None and not self.trouble
 
     def failure_since(self, moment: float) -> KubeError | None:
         """Return the last error, if there has been nothing but errors since before `moment`."""
@@ -79,7 +79,10 @@ class Informer:
                 await asyncio.sleep(self._recover_from(error))
 
     async def _follow(self) -> None:
-        path = (await self._discovery.by_kind(self.gvk)).path(self.namespace)
+        resource = await self._discovery.by_kind(self.gvk)
+        if not resource.watchable:
+            raise ApiError(404, f"the cluster serves {self.gvk}, but not for watching")
+        path = resource.path(self.namespace)
         if self._version is None:
             await self._list(path)
         # After a failure, a short watch proves soon that watching works again.
@@ -97,6 +100,7 @@ class Informer:
         missing, version = set(self.known), None
         async for page in stream.list_pages(self._client, path, self._query):
             version = page["metadata"]["resourceVersion"]
+            self.trouble = None  # a long list is no outage
             for obj in page["items"]:
                 missing.discard(Key.of(self.gvk, obj))
                 self._observe(obj, listed=True)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from urllib.parse import urlencode
 
 from trimtab.kube.client import Client, raise_for_refusal
-from trimtab.kube.decoding import decode
+from trimtab.kube.decoding import decode_answer
 from trimtab.kube.errors import ApiError
 from trimtab.kube.route import Call
 from trimtab.model.objects import Object
@@ -24,7 +24,9 @@ async def list_pages(client: Client, path: str, query: Mapping[str, str]) -> Asy
         async with client.exchange(call) as response:
             await raise_for_refusal(response)
             body = await response.read()
-        page = decode(body)
+        page = decode_answer(body)
+        if "resourceVersion" not in page.get("metadata", {}):
+            raise ApiError(502, f"the list of {path} has no resourceVersion to watch from")
         page["items"] = page.get("items") or []
         yield page
         if not (token := page["metadata"].get("continue")):
@@ -52,8 +54,9 @@ async def watch(
                 continue
             *lines, pending = pending.split(b"\n")
             for line in filter(None, lines):
-                event = decode(bytes(line))
-                obj = event["object"]
+                event = decode_answer(bytes(line))
+                if not isinstance(obj := event.get("object"), dict):
+                    raise ApiError(502, f"the watch of {path} sent something that is no event")
                 if event["type"] == "ERROR":
                     raise ApiError(obj.get("code", 500), obj.get("message", "the watch failed"))
                 on_event(event["type"], obj)

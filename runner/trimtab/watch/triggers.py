@@ -17,9 +17,9 @@ class Triggers:
         for cause in self._attribution.notice(key, notice, time.monotonic()):
             self.submit(key, cause)
 
-    def write_started(self, key: Key) -> None:
-        self._attribution.write_started(key)
+    def write_started(self, writer: Key, target: Key) -> None:
+        self._attribution.write_started(writer, target)
 
-    def write_ended(self, key: Key, versions: Iterable[Version]) -> None:
-        for cause in self._attribution.write_ended(key, versions, time.monotonic()):
+    def write_ended(self, writer: Key, target: Key, versions: Iterable[Version]) -> None:
+        for key, cause in self._attribution.write_ended(writer, target, versions, time.monotonic()):
             self.submit(key, cause)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import trimtab
+from support.cluster import unique
 from support.gate import GATE_TASK, Gate
 from support.operator import ENGINE, config_map, crd
 from support.waiting import eventually
@@ -76,6 +77,31 @@ def test_a_missing_crd_and_a_missing_right_are_named_and_retried(cluster, projec
     project.wait_condition(thing)
     operator.wait_ready()
     assert {operator.probe(path) for path in ("/healthz/ping", "/readyz/readyz")} == {(200, "ok")}
+
+
+def test_odd_kinds_and_a_changing_crd(cluster, project):
+    project.watches.append({"version": "v1", "kind": "ComponentStatus", "role": "thing"})
+    project.watch(GATE_TASK, definition={"status": False})
+    project.watch(GATE_TASK, version="v2", definition=None)
+    definition = crd(project.group, "Thing", status=False)
+    versions = definition["spec"]["versions"]
+    versions.append(versions[0] | {"name": "v2", "storage": False})
+    cluster.apply(definition)
+    operator = project.start()
+    eventually(lambda: "ComponentStatus (v1), but not for watching" in operator.probe("/readyz")[1])
+
+    thing = project.create()
+    operator.wait_success(thing, 2)
+    steps = operator.logs("Run started", "Ansible-runner exited")
+    assert ["causes" in each for each in steps] == [True, False, True, False]
+
+    for version in versions:
+        version["subresources"] = {"status": {}}
+    cluster.apply(definition)
+    eventually(
+        lambda: "things/status" in cluster.kubectl("get", "--raw", f"/apis/{project.group}/v1")
+    )
+    eventually(lambda: project.edit(thing, n=unique("n")).get("status"), interval=2)
 
 
 def test_a_restart_finishes_the_work_and_still_watches_what_the_role_skips(cluster, project):  # D13

@@ -61,6 +61,22 @@ def test_an_outage_during_which_history_is_lost(cluster, project):
     assert len(operator.causes(untouched)) == 1
 
 
+def test_a_dependent_that_comes_and_goes_before_its_kind_can_be_watched(cluster, project):
+    account, gate = cluster.new_account(project.namespace), Gate(project)
+    may_create = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create"]}
+    cluster.grant(account, [EVERYTHING[0] | {"apiGroups": [project.group]}, may_create])
+    operator = project.start(kubeconfig=project.relay(account).kubeconfig)
+    thing = project.create(gate.spec)
+    path = f"/api/v1/namespaces/{project.namespace}/configmaps"
+    made = gate.wait().request("POST", path, config_map("brief"))
+    gate.open()
+    operator.wait_success(thing)
+    cluster.delete(made)
+    cluster.grant(account, EVERYTHING)
+    operator.wait_success(thing, 2)
+    assert operator.causes(thing)[1][0].startswith("dependent deleted")
+
+
 def test_a_crd_that_is_deleted_and_made_again(cluster, project):
     operator = project.start()
     operator.wait_success(project.create(name="same"))

@@ -53,7 +53,7 @@ def test_up_env_and_down_leave_nothing_behind(tmp_path):
     assert own_kubeconfig.read_text() == "not: [even, valid"
 
 
-def test_daemons_die_with_a_killed_owner(tmp_path):
+def test_daemons_die_with_a_killed_owner_and_down_takes_only_its_own_files(tmp_path):
     script = (
         "import pathlib, sys, time, trimtab.sandbox as s\n"
         "with s.Sandbox(pathlib.Path(sys.argv[1])).running(): time.sleep(600)"
@@ -65,6 +65,10 @@ def test_daemons_die_with_a_killed_owner(tmp_path):
         finally:
             owner.kill()
     eventually(lambda: not alive(processes))
+
+    (tmp_path / "mine.key").write_text("precious")
+    assert trimtab_sandbox("down", "--directory", tmp_path).returncode == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.key"]
 
 
 def test_a_folder_with_other_files_is_refused_and_kept(tmp_path):

@@ -1,4 +1,5 @@
 import copy
+import itertools
 
 import pytest
 
@@ -116,21 +117,39 @@ def edit_notice(version, value, **flags):
 
 def test_an_event_that_outruns_its_writes_answer_is_still_known_as_own():
     attribution = Attribution()
-    attribution.write_started(SITE)
+    attribution.write_started(SITE, PAGE)
     assert attribution.notice(SITE, edit_notice("2", 1), 0) == []
     assert attribution.notice(SITE, edit_notice("3", 2), 0) == []
-    [foreign] = attribution.write_ended(SITE, [Version("u", "2")], 0)
+    [(_, foreign)] = attribution.write_ended(SITE, PAGE, [Version("u", "2")], 0)
     assert (foreign.fields, foreign.contested) == (("data.a",), "data.a")
 
 
 def test_a_write_is_own_only_to_its_writer_and_only_when_watched():
     attribution = Attribution()
-    attribution.write_started(SITE)
-    attribution.write_ended(SITE, [Version("u", "2")], 0)
+    attribution.write_started(SITE, PAGE)
+    attribution.write_ended(SITE, PAGE, [Version("u", "2")], 0)
     assert attribution.notice(SITE._replace(name="co-owner"), edit_notice("2", 1), 0)
     assert attribution.notice(SITE, edit_notice("2", 1, listed=True), 0)
     assert not attribution.notice(SITE, edit_notice("2", 1), 0)
     assert attribution.notice(SITE, edit_notice("3", 2), 3600)[0].contested is None
+
+
+@pytest.mark.parametrize(("chain", "contested"), [("ab", None), ("abc", None), ("abca", "data.a")])
+def test_resources_that_edit_each_other_in_a_circle_are_noticed(chain, contested):
+    attribution, keys = Attribution(), [SITE._replace(name=name) for name in chain]
+    for version, (writer, target) in enumerate(itertools.pairwise(keys)):
+        edit = change(obj({"a": 0}), obj({"a": 1}, resourceVersion=str(version)), target)
+        attribution.write_started(writer, target)
+        assert not attribution.notice(target, Notice(edit, Reason.EDITED, even_if_own=True), 0)
+        [(key, cause)] = attribution.write_ended(writer, target, [Version("u", str(version))], 0)
+    assert (key, cause.contested) == (keys[-1], contested)
+
+
+def test_a_long_list_is_compared_by_position():
+    before = list(range(20_000))
+    after = [-each if each % 2 else each for each in before]
+    assert change(obj(before), obj(after)).fields[:2] == ("data.1", "data.3")
+    assert change(obj(before), obj(["new", *before])).fields == ("data.0",)
 
 
 def test_inputs_match_by_name_or_selector_until_no_longer_read():
