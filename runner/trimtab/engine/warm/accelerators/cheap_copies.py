@@ -5,24 +5,27 @@ Safe because the copies are equal to Ansible's: only values that cannot change a
 """
 
 import copy
-import functools
 from typing import Any
 
 from ansible.playbook import base
 
 from trimtab.engine.warm.accelerators.patching import CORE
 
-_UNCHANGING = {type(None), bool, int, float, str, type(base.Sentinel)}
-_CARRIED = ("_loader", "_variable_manager", "_origin", "_validated", "_finalized", "_uuid", "_ds")
+_UNCHANGING = {type(None), bool, int, float, str}
+_CARRIED = {"_loader", "_variable_manager", "_origin", "_validated", "_finalized", "_uuid", "_ds"}
+
+_blanks: dict[type, dict[str, Any]] = {}
 
 
 def install() -> None:
     base.FieldAttributeBase.copy = _copy
     if CORE < (2, 19):
         from ansible.parsing.yaml.objects import AnsibleUnicode
+        from ansible.utils.unsafe_proxy import AnsibleUnsafeText
 
-        _UNCHANGING.add(AnsibleUnicode)
-        AnsibleUnicode.__deepcopy__ = lambda text, _memo: text
+        for kind in (AnsibleUnicode, AnsibleUnsafeText):
+            _UNCHANGING.add(kind)
+            kind.__deepcopy__ = lambda text, _memo: text
 
 
 def _copy(original: Any) -> Any:
@@ -32,23 +35,20 @@ def _copy(original: Any) -> Any:
         raise base.AnsibleError(
             "Exceeded maximum object depth. This may have been caused by excessive role recursion."
         ) from error
+    blank, unset = _unset_fields(type(original)), base.Sentinel
     source, target = vars(original), vars(twin)
-    for slot, slots_written in _slots(type(original)):  # type: ignore[arg-type]
-        value = source.get(slot, base.Sentinel)
-        if type(value) not in _UNCHANGING:
-            value = copy.copy(value)
-        for written in slots_written:
-            target[written] = value
-    for name in _CARRIED:
-        if name in source:
-            target[name] = source[name]
+    target.update(blank)
+    for name, value in source.items():
+        if value is unset:
+            continue
+        if name in blank:
+            target[name] = value if type(value) in _UNCHANGING else copy.copy(value)
+        elif name in _CARRIED:
+            target[name] = value
     return twin
 
 
-@functools.cache
-def _slots(kind: Any) -> list[tuple[str, list[str]]]:
-    """For each field, where its value is read from and where its descriptor would write it."""
-    return [
-        (f"_{name}", [f"_{each}" for each in (field.name, field.alias) if each])
-        for name, field in kind.fattributes.items()
-    ]
+def _unset_fields(kind: Any) -> dict[str, Any]:
+    if kind not in _blanks:
+        _blanks[kind] = {f"_{name}": base.Sentinel for name in kind.fattributes}
+    return _blanks[kind]
