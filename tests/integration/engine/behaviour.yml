@@ -45,6 +45,8 @@
     - {name: Module crashes, ping: {data: crash}, register: crashed, failed_when: false, no_log: true}
     - {name: After the crash, debug: {msg: "{{ 'boom' in crashed | string }}"}}
     - {name: Backslashes, debug: {msg: "{{ backslash }}"}, when: "'a1' is match('a\\\\d')"}
+    - name: Text that looks like data
+      debug: {msg: ["{{ {'a': [true, none]} | to_json }} ", "[{{ 1 }}, (2, 3)]", "[{{ 'name' }}]", "{{ {1: numbers} }}"]}
     - {name: Unsafe text, debug: {msg: "{{ [unsafe, {'in': unsafe}] }}"}}
     - {name: Salt a, set_fact: {salt_a: "{{ [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13] | shuffle }}"}, no_log: true}
     - {name: Salt b, set_fact: {salt_b: "{{ [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13] | shuffle }}"}, no_log: true}

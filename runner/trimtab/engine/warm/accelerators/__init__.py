@@ -14,9 +14,11 @@ _ACCELERATORS = (
     "jinja_plugins",
     "kube_clients",
     "libyaml",
+    "literal_results",
     "parsed_files",
     "plain_data",
     "plugin_options",
+    "silent_messages",
     "temp_folders",
     "late_fork",  # after the others, so that its checks come before whatever they remember
     "imports",
