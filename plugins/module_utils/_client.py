@@ -317,7 +317,7 @@ class Client:
             headers["Content-Type"] = content_type
         try:
             sender, base = self._route
-            response = sender.urlopen(
+            response = sender.request_encode_url(
                 method,
                 base + path + (f"?{urlencode(pairs)}" if pairs else ""),
                 body=None if body is None else _encode(body),
