@@ -18,6 +18,7 @@ from trimtab.model.objects import CONFIG_MAP, SECRET, Key, Object
 from trimtab.model.ownership import OWNER_NAME, owner_metadata
 from trimtab.model.selectors import Selector
 from trimtab.proxy.messages import Answer, end_to_end, json_object
+from trimtab.proxy.rebase import rebased
 from trimtab.proxy.session import Session, Write
 from trimtab.proxy.target import Target
 from trimtab.trigger import rules
@@ -27,6 +28,8 @@ from trimtab.watch.dependents import Dependents
 from trimtab.watch.triggers import Triggers
 
 _OWNER_ATTEMPTS = 4
+_REBASE_ATTEMPTS = 5
+_BASES_KEPT = 50
 
 
 async def fetch(client: Client, call: Call) -> Answer:
@@ -77,7 +80,7 @@ class Exchange:
         )
         self.triggers.write_started(writer, target)
         try:
-            answer = await fetch(self.client, call)
+            answer = await self._send(call, target)
             if not answer.ok or self.target.dry_run:
                 self._hide(answer.document)
                 return answer
@@ -93,6 +96,23 @@ class Exchange:
         finally:
             self.triggers.write_ended(writer, target, written)
         await self._follow_owned(answer)
+        return answer
+
+    async def _send(self, call: Call, key: Key) -> Answer:
+        answer = await fetch(self.client, call)
+        if answer.status != 409 or call.method not in ("PUT", "PATCH") or self.target.subresource:
+            return answer
+        write = json_object(call.body or b"")
+        version = str((write.get("metadata") or {}).get("resourceVersion"))
+        if not (read := self.session.bases.get((key, version))):
+            return answer
+        for _ in range(_REBASE_ATTEMPTS):
+            live = await self.client.find(self.resource.path_of(key))
+            if not (again := live and rebased(write, read, live)):
+                break
+            answer = await fetch(self.client, replace(call, body=json.dumps(again).encode()))
+            if answer.status != 409:
+                break
         return answer
 
     def _with_owner(self, body: bytes) -> bytes | None:
@@ -189,7 +209,14 @@ class Exchange:
         return versions
 
     def _note_seen(self, obj: Object) -> None:
-        self.session.versions[self._key(obj)] = obj["metadata"].get("resourceVersion", "")
+        key, version = self._key(obj), obj["metadata"].get("resourceVersion", "")
+        self.session.versions[key] = version
+        # Only with a status subresource is the stale status in a write ignored.
+        if self.resource.has_status and self.target.name and not self.target.subresource:
+            bases = self.session.bases
+            bases[key, version] = obj
+            if len(bases) > _BASES_KEPT:
+                del bases[next(iter(bases))]
         self._hide(obj)
 
     def _hide(self, obj: Object) -> None:

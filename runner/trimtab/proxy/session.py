@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from trimtab.config.watch import Watch
 from trimtab.kube.route import Guard
-from trimtab.model.objects import Key
+from trimtab.model.objects import Key, Object
 from trimtab.model.redaction import Redactor
 from trimtab.status.kinds import Place
 from trimtab.trigger.inputs import Read
@@ -36,6 +36,9 @@ class Session:
     reads: set[Read] = field(default_factory=set)
     versions: dict[Key, str] = field(default_factory=dict)
     """The last resourceVersion seen of each object, which shows up writes that change nothing."""
+
+    bases: dict[tuple[Key, str], Object] = field(default_factory=dict)
+    """The latest objects that the run has read by name, by key and resourceVersion."""
 
     writes_in_flight: set[asyncio.Task[object]] = field(default_factory=set)
     connections: set[asyncio.Transport] = field(default_factory=set)

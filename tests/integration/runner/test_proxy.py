@@ -115,6 +115,36 @@ def test_a_cluster_scoped_resource_owns_anywhere(module_project, operator, names
     operator.wait_success(resource, 2)
 
 
+@pytest.mark.parametrize("method", ["PUT", "PATCH"])
+def test_a_conflict_with_status_alone_is_carried_over_and_any_other_is_not(
+    cluster, run, here, method
+):
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": unique("busy")}}
+    service = cluster.apply(service | {"spec": {"type": "ExternalName", "externalName": "a"}}, here)
+
+    def write_back(read, name):
+        changed = read | {"spec": read["spec"] | {"externalName": name}}
+        return (
+            run.request("PUT", run.path_of(read), changed)
+            if method == "PUT"
+            else run.patch(read, changed)
+        )
+
+    read = run.refresh(service)
+    condition = {"type": "A", "status": "True", "reason": "A", "message": ""}
+    status = {"conditions": [condition | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
+    cluster.patch(service, {"status": status}, subresource="status")
+    written = write_back(read, "b")
+    assert (written["spec"]["externalName"], written["status"]["conditions"]) == (
+        "b",
+        status["conditions"],
+    )
+
+    cluster.patch(service, {"metadata": {"labels": {"theirs": "1"}}})
+    with pytest.raises(Refused, match="409"):
+        write_back(written, "c")
+
+
 def test_dry_runs_and_reviews_pass_through(cluster, run, here):
     path = run.path_of(config_map("dry"), here) + "?fieldManager=t&dryRun=All"
     run.request("PATCH", path, config_map("dry"), "application/apply-patch+yaml")
