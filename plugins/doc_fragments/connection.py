@@ -10,7 +10,7 @@ options:
   kubeconfig:
     description:
       - The path of a kubeconfig file, or its content as a dictionary.
-      - Without it the module uses the pod's service account, then E(KUBECONFIG), then
+      - Without it the module uses E(KUBECONFIG), then the pod's service account, then
         C(~/.kube/config).
       - Defaults to E(K8S_AUTH_KUBECONFIG).
     type: raw

@@ -248,6 +248,17 @@ class Client:
         data: bytes = self._send("GET", self.path(pod, "log"), query).data
         return data.decode(errors="replace")
 
+    def probe(self, path: str, host: str, seconds: float) -> Any:
+        """Send one GET with a Host header of its own, and return the response whatever it says."""
+        headers = self._headers()
+        headers["Host"] = host
+        try:
+            return self._pool.request(
+                "GET", self.host + path, headers=headers, retries=False, timeout=seconds
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise UnreachableError(str(error)) from error
+
     @contextmanager
     def stream(self, path: str, query: Mapping[str, Any]) -> Iterator[Any]:
         """Open a response that is read as it arrives, such as a watch."""

@@ -91,14 +91,15 @@ def _load_kubeconfig(params: Mapping[str, Any], configuration: Any) -> None:
     if params.get("host") and any(all(map(params.get, names)) for names in credentials):
         return
     config, source = kubernetes.config, params.get("kubeconfig")
+    # The library reads KUBECONFIG once, on import, which may be before this task's environment.
+    source = source or os.environ.get("KUBECONFIG")
     if not source and not params.get("context"):
         try:
             config.load_incluster_config(client_configuration=configuration)
             return
         except config.ConfigException:
             pass
-    # The library reads KUBECONFIG once, on import, which may be before this task's environment.
-    source = source or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    source = source or "~/.kube/config"
     settings = {
         "context": params.get("context"),
         "client_configuration": configuration,

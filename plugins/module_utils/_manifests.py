@@ -20,6 +20,7 @@ from ._objects import Manifest, dig, fits_a_path
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_RENDER_SECONDS, _TIMED_OUT = 300, 124
 _RENDERERS = (("kustomize", "build"), ("kubectl", "kustomize"), ("oc", "kustomize"))
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*")
 _TYPE_NAMES = {bool: "a boolean", int: "a number", float: "a number", list: "a list", dict: "a map"}
@@ -216,7 +217,11 @@ def _rendered(module: Any, project: Path) -> str:
     for program, verb in _RENDERERS:
         if found := module.get_bin_path(program):
             command = [found, verb, str(project.absolute())]
+            if limiter := module.get_bin_path("timeout"):  # A remote base may never answer.
+                command = [limiter, str(_RENDER_SECONDS), *command]
             status, output, errors = module.run_command(command, expand_user_and_vars=False)
+            if status == _TIMED_OUT:
+                errors = f"no result after {_RENDER_SECONDS} s"
             if status:
                 raise InputError(f"{project}: {program} {verb} failed: {errors.strip()}")
             return str(output)

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._apply import Applier
 from .._changes import Change
+from .._client import Client
 from .._errors import ApiError, Error, InputError, RolloutError, refuse
 from .._module import Task
 from .._objects import Object, Ref, condition, dig
@@ -25,6 +26,12 @@ from .route_crd import ROUTE_API, ROUTE_CRD, route_crd
 from .verify import check_verifiable, verify
 from .workload import MANAGED_BY, Workload, build_workload
 
+_TEMPLATE = ("spec", "template", "spec")
+_POD_SPECS = {
+    **{("apps/v1", kind): _TEMPLATE for kind in ("Deployment", "DaemonSet", "StatefulSet")},
+    ("batch/v1", "Job"): _TEMPLATE,
+    ("batch/v1", "CronJob"): ("spec", "jobTemplate", *_TEMPLATE),
+}
 _FIELD_MANAGER = "trimtab-router"
 _RELOADS_CERTIFICATE_SINCE = (4, 9)
 
@@ -223,17 +230,23 @@ def _remove(task: Task) -> None:
     pods: Sequence[Object] = ()
     if refs[0] in ours and (deployment := client.get(refs[0])):
         pods = survey.pods_of(client, deployment)
-        users = [
-            dig(each, "spec", "template", "spec", "serviceAccountName")
-            for each in client.list("apps/v1", "Deployment", namespace)
-            if each["metadata"]["name"] != name
-        ]
         account = dig(deployment, "spec", "template", "spec", "serviceAccountName")
-        if account and account not in users:
+        if account and account not in _other_accounts(client, deployment):
             ours += _ours(task, [Ref("v1", "ServiceAccount", account, namespace)])
     _applier(task).delete(ours)
     if task.params["wait"] and not task.check_mode:  # Until then their ports are taken.
         wait_until_gone(client, pods, timeout=task.params["timeout"])
+
+
+def _other_accounts(client: Client, router: Object) -> set[str]:
+    """Return the accounts that the namespace's other workloads run as."""
+    namespace = router["metadata"]["namespace"]
+    return {
+        dig(each, *path, "serviceAccountName")
+        for (api_version, kind), path in _POD_SPECS.items()
+        for each in client.list(api_version, kind, namespace)
+        if each["metadata"]["uid"] != router["metadata"]["uid"]
+    }
 
 
 def _applier(task: Task) -> Applier:

@@ -6,22 +6,18 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 from .._client import Client
-from .._errors import Error, InputError, RolloutError
+from .._errors import Error, InputError, RolloutError, UnreachableError
 from .._objects import Object, Ref, condition, dig
 from . import labels
 from .manifests import CANARY_PATH
 from .survey import pods_of
 from .workload import Workload
-
-with suppress(ImportError):  # It comes with `kubernetes`, whose absence connect() reports.
-    import urllib3
 
 _REQUEST_SECONDS = 10
 _RELOAD_SECONDS = 10  # A new Route and its endpoints may each wait 5 s for a reload.
@@ -100,13 +96,9 @@ def _get_directly(url: str, host: str) -> Answer:
 def _get_via_api(client: Client, pod: Ref, port: int, host: str) -> Answer:
     """Use the API server's proxy, which passes the Host header on and needs no way to the node."""
     path = client.path(replace(pod, name=f"{pod.name}:{port}"), "proxy") + CANARY_PATH
-    headers = client._headers()
-    headers["Host"] = host
     try:
-        response = client._pool.request(
-            "GET", client.host + path, headers=headers, retries=False, timeout=_REQUEST_SECONDS
-        )
-    except urllib3.exceptions.HTTPError as error:
+        response = client.probe(path, host, _REQUEST_SECONDS)
+    except UnreachableError as error:
         return 0, str(error)
     if response.status != 200 and response.data.startswith(b'{"kind":"Status"'):
         # Not the router's answer, so it is no reason to roll the router back.

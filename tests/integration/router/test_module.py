@@ -165,6 +165,13 @@ def test_removal_keeps_what_is_shared_or_someone_elses(cluster, namespace, deplo
     assert not deploy(state="absent")["changed"]
 
 
+def test_removal_keeps_an_account_that_another_kind_of_workload_uses(cluster, namespace, deploy):
+    deploy()
+    cluster.kubectl("create", "cronjob", "c", "--image=x", "--schedule=@yearly", "-n", namespace)
+    cluster.kubectl("set", "serviceaccount", "cronjob/c", "router", "-n", namespace)
+    assert "ServiceAccount/router" not in actions(deploy(state="absent"))
+
+
 def test_a_field_that_someone_else_changed_is_taken_back_only_on_request(
     cluster, namespace, deploy
 ):
