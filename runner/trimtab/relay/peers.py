@@ -16,7 +16,7 @@ from trimtab.model.durations import format_duration
 from trimtab.relay import proofs, roster
 from trimtab.relay.meters import Meters
 from trimtab.relay.roster import Replica
-from trimtab.relay.wire import Line, Question, RelayError, dial
+from trimtab.relay.wire import Line, Question, RefusalError, RelayError, dial
 
 log = structlog.get_logger(logger_name="relay")
 
@@ -75,13 +75,14 @@ class Peers:
             try:
                 line = await stack.enter_async_context(dial(peer.address, peer.fingerprint))
                 await line.ask(ours)
+            except RefusalError as error:  # it is within reach, and may admit the next client
+                self._reached(peer)
+                raise RelayError(f"it refused {self._me.name}: {error}") from None
             except RelayError as error:
                 self._meters.dials.labels("failed").inc()
                 trouble = self._back_off(peer, str(error), earlier)
                 raise self._unreachable(trouble) from None
-            self._meters.dials.labels("connected").inc()
-            self._troubles.pop(peer.name, None)
-            self._count()
+            self._reached(peer)
             yield line
 
     async def _find(self, name: str) -> Replica | None:
@@ -104,6 +105,11 @@ class Peers:
         if (trouble := self._troubles.get(name)) and trouble.until > time.monotonic():
             raise self._unreachable(trouble)
         return peer
+
+    def _reached(self, peer: Replica) -> None:
+        self._meters.dials.labels("connected").inc()
+        self._troubles.pop(peer.name, None)
+        self._count()
 
     def _back_off(self, peer: Replica, cause: str, earlier: _Trouble | None) -> _Trouble:
         # Counted from `earlier`, so that dials that fail side by side count once.

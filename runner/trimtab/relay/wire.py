@@ -33,7 +33,11 @@ class RelayError(Exception):
     """A replica could not be reached, or would not answer."""
 
 
-class UnprovenError(RelayError):
+class RefusalError(RelayError):
+    """A replica was reached, and said no."""
+
+
+class UnprovenError(RefusalError):
     """The replica does not see the resource as the caller described it."""
 
 
@@ -86,7 +90,7 @@ class Line:
         except (ValueError, KeyError, TypeError):
             raise RelayError("its answer makes no sense") from None
         if refused:
-            error = UnprovenError if message.get("reason") == "unproven" else RelayError
+            error = UnprovenError if message.get("reason") == "unproven" else RefusalError
             raise error(message.get("message"))
         return message
 
