@@ -11,21 +11,26 @@ import tempfile
 from pathlib import Path
 
 _DISCOVERY_CACHES = ("k8srcp-*.json", "osrcp-*.json")
+_LONGEST_PARENT = 60
+"""Recent ansible-core opens a socket 45 characters further down, and such a path may have 107."""
 
 
 def create() -> Path:
+    if len(tempfile.gettempdir()) > _LONGEST_PARENT:
+        with contextlib.suppress(OSError):
+            return Path(tempfile.mkdtemp(prefix="run-", dir="/tmp"))
     return Path(tempfile.mkdtemp(prefix="run-"))
 
 
 def borrow_discovery(scratch: Path) -> None:
-    for cache in _discovery_caches(scratch.parent):
+    for cache in _discovery_caches(Path(tempfile.gettempdir())):
         with contextlib.suppress(OSError):
             shutil.copy2(cache, scratch)
 
 
 def return_discovery(scratch: Path) -> None:
     for cache in _discovery_caches(scratch):
-        shared = scratch.parent / cache.name
+        shared = Path(tempfile.gettempdir(), cache.name)
         with contextlib.suppress(OSError, ValueError):
             if not shared.exists() or cache.stat().st_mtime_ns > shared.stat().st_mtime_ns:
                 json.loads(cache.read_bytes())  # a killed task may have written half of it
