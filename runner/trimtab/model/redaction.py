@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+from urllib.parse import quote
 
 MASK = "********"
 
@@ -19,13 +20,14 @@ class Redactor:
         self._hidden: set[str] = set()
 
     def hide(self, value: str) -> None:
-        """Hide a value, also where JSON or Python has quoted it, or YAML has indented it."""
+        """Hide a value, also as JSON, Python or a URL quotes it, or as YAML indents it."""
         value = value.strip()
         if len(value) < _SHORTEST:
             return
         quoted = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
         lines = (line.strip() for line in value.splitlines())
         self._hidden |= {value, *(form[1:-1] for form in quoted)}
+        self._hidden |= {quote(value, safe, errors="replace") for safe in ("", "/")}
         self._hidden |= {line for line in lines if len(line) >= _SHORTEST_LINE}
 
     def hide_secret(self, secret: Mapping[str, Any]) -> None:

@@ -17,7 +17,13 @@ from trimtab.run.progress import Progress
 from trimtab.run.variables import RefusedError, extra_vars, hints
 from trimtab.verdict import Judge, Verdict
 
-_QUOTED_IN_VERDICTS = ("runner_on_failed", "runner_on_unreachable", "error", "verbose")
+_QUOTED_IN_VERDICTS = (
+    "runner_on_failed",
+    "runner_item_on_failed",
+    "runner_on_unreachable",
+    "error",
+    "verbose",
+)
 _NOT_RUN = 254
 
 

@@ -1,11 +1,9 @@
 """The folder that holds every run directory. One runner uses it at a time."""
 
 import fcntl
-import hashlib
 import os
 import shutil
 import stat
-import tempfile
 from pathlib import Path
 
 import structlog
@@ -16,14 +14,13 @@ log = structlog.get_logger(logger_name="operator")
 
 USUAL = Path("/tmp/ansible-operator/runner")
 _ALTERNATIVES = 1000
-_LONGEST_SCRATCH = 56
 
 
 class RunRoot:
     def __init__(self, path: Path) -> None:
         """Claim `path`, or raise OSError."""
         self.path = path
-        self.scratch = _scratch_for(path)
+        self.scratch = path / ".scratch"
         """The runs' TMPDIR. It is emptied at each start and each stop."""
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = os.open(path / ".lock", os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
@@ -31,8 +28,6 @@ class RunRoot:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(self.scratch, ignore_errors=True)
             self.scratch.mkdir(mode=0o700, exist_ok=True)
-            if not _is_trusted(self.scratch):
-                raise PermissionError(f"{self.scratch} is another user's")
         except OSError:
             os.close(self._lock)
             raise
@@ -40,13 +35,6 @@ class RunRoot:
     async def release(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
         os.close(self._lock)
-
-
-def _scratch_for(root: Path) -> Path:
-    # Ansible makes Unix sockets below TMPDIR, and their paths hold only 107 bytes.
-    if len(bytes(inside := root / ".scratch")) <= _LONGEST_SCRATCH:
-        return inside
-    return Path(tempfile.gettempdir(), f"trimtab-{hashlib.sha256(bytes(root)).hexdigest()[:12]}")
 
 
 def claim_root(asked: Path | None) -> RunRoot:

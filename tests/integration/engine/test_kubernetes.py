@@ -78,7 +78,9 @@ def test_credentials_pass_neither_between_tasks_nor_between_runs(
     weak = cluster.kubeconfig_for(account, tmp_path / "weak")
     # With these options no kubeconfig is read, so only a leak could add the admin's certificate.
     token_only = f"host: '{cluster.server}', api_key: wrong, validate_certs: false"
+    misnamed = cluster.write_kubeconfig(tmp_path / "misnamed", **{"tls-server-name": "a.invalid"})
     steps = [("", {}), (token_only, {}), ("", credentials(weak)), (f"kubeconfig: {weak}", {})]
+    steps.append((f"kubeconfig: {misnamed}", {}))
     tasks = "".join(
         WHO_AM_I.format(name=f"Step {number}", options=options, environment=environment)
         for number, (options, environment) in enumerate(steps)
@@ -95,9 +97,9 @@ def test_credentials_pass_neither_between_tasks_nor_between_runs(
         return tasks_job(tmp_path, tasks, variables=variables, environment=credentials(kubeconfig))
 
     strong = drivers["warm"].run(job(cluster.kubeconfig))
-    assert strong.said("Result") == [True, False, False, False]
+    assert strong.said("Result") == [True, False, False, False, False]
     assert strong.said("Lookup") == []
 
     after = drivers["warm"].run(job(weak))
-    assert after.said("Result") == [False] * 4
+    assert after.said("Result") == [False] * 5
     assert [failure.task for failure in after.verdict.failures] == ["Lookup"]

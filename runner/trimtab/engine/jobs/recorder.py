@@ -34,7 +34,10 @@ class Recording:
     def forward(self, event: dict[str, Any]) -> bool:
         """Send an event to the runner. As ansible-runner's handler, ask for it to be kept."""
         if len(printed := event.get("stdout", "")) > MAX_FORWARDED_CHARACTERS:
-            event = {**event, "stdout": printed[:MAX_FORWARDED_CHARACTERS] + " [cut short]"}
+            # Not inside a word: the runner could not recognise half of a secret, to mask it.
+            kept = printed[:MAX_FORWARDED_CHARACTERS]
+            kept = kept[: max(map(kept.rfind, ' "\n')) + 1] or kept
+            event = {**event, "stdout": f"{kept} [cut short]"}
         line = wire.encode("event", event)
         if len(line) > wire.MAX_LINE_BYTES:
             line = wire.encode("event", {**event, "event_data": _small_fields(event["event_data"])})

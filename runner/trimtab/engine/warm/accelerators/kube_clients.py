@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 _POOL_OWNER = "ansible_collections.kubernetes.core.plugins.module_utils.k8s.client"
 
@@ -41,6 +42,23 @@ def one_task() -> Iterator[None]:
             configuration.Configuration._default = None
         if _pool():
             _discovery_seen = _discovery_on_disk()
+            _pool_by_server_name_too(sys.modules[_POOL_OWNER])
+
+
+def _pool_by_server_name_too(owner: Any) -> None:
+    """The digest leaves out the name that the server's certificate is checked against."""
+    plain = getattr(owner, "_configuration_digest", None)
+    if plain is None or plain.__module__ == __name__:
+        return
+
+    def name(configuration: Any) -> str:
+        return getattr(configuration, "tls_server_name", None) or ""
+
+    def digest(configuration: Any, **options: Any) -> str:
+        return f"{plain(configuration, **options)}{name(configuration)}"
+
+    owner._configuration_digest = digest
+    owner._pool = {key + name(client.configuration): client for key, client in owner._pool.items()}
 
 
 def _pool() -> dict[str, object]:
