@@ -21,8 +21,8 @@ demo: install ## Run an example operator on a real API server
 
 test: install .venvs/oldest/.installed .venvs/newest/.installed ## Run every test
 	$(BIN)/python $(PYTEST)
-	.venvs/oldest/bin/python $(PYTEST) -m core
-	.venvs/newest/bin/python $(PYTEST) -m core
+	.venvs/oldest/bin/python $(PYTEST) --maxprocesses 2 -m core
+	.venvs/newest/bin/python $(PYTEST) --maxprocesses 2 -m core
 
 quick: install ## Run the tests that need no server
 	$(BIN)/python -m pytest --quiet tests/unit

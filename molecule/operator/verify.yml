@@ -21,6 +21,7 @@
     - name: Ask what pointing its Deployment at another image would change
       trimtab.k8s.resources:
         src: "{{ playbook_dir }}/manifests/manager.yml"
+        force_conflicts: true # It is in the role's set.
       check_mode: true
       register: forecast
 

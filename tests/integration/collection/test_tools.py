@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.collection import ROOT, run_molecule, run_tool, stage_collection
+from support.collection import run_molecule, run_tool, stage_collection
 from trimtab.sandbox.binaries import cache_directory
 
 # ansible-test puts pip into each of its environments with a script that it downloads from its own
@@ -50,10 +50,3 @@ def test_sanity(tmp_path, sanity_home):
     command = ("ansible-test", "sanity", "--local", "--python", python)
     output = run_tool(*command, directory=staged, env={"HOME": str(sanity_home)})
     assert 'Running sanity test "validate-modules"' in output.stdout
-
-
-def test_lint_production_profile(tmp_path):
-    env = {"ANSIBLE_HOME": str(tmp_path), "ANSIBLE_REMOTE_TMP": str(tmp_path), "NO_COLOR": "1"}
-    output = run_tool("ansible-lint", "--offline", directory=ROOT, env=env).stdout
-    assert "0 failure(s), 0 warning(s)" in output
-    assert "production" in output

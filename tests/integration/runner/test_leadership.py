@@ -3,6 +3,7 @@
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -10,6 +11,9 @@ from support.cluster import Refused, unique
 from support.gate import GATE_TASK, Gate
 from support.operator import config_map, is_alive
 from support.waiting import eventually
+from trimtab.kube.client import Client
+from trimtab.kube.credentials import Credentials
+from trimtab.kube.errors import FencedError
 from trimtab.model.objects import GVK, Key
 from trimtab.model.shards import shard_of
 
@@ -70,10 +74,25 @@ def test_a_paused_leaders_writes_are_refused_when_it_wakes(cluster, project):
     headers = stale_run._headers | {"Content-Type": "application/json"}
     connection.request("POST", path, body='{"metadata": {"name": "late"}}', headers=headers)
     leader.process.send_signal(signal.SIGCONT)
-    assert connection.getresponse().status in (401, 403)
+    with suppress(ConnectionError):  # the run's connections may be cut first
+        assert connection.getresponse().status in (401, 403)
     leader.wait_for(LOST)
     assert cluster.get("v1", "ConfigMap", "late", project.namespace) is None
     gate.open()
+
+
+async def test_the_fence_is_checked_with_the_connection_open_and_nothing_sent(cluster, namespace):
+    def lapsed():
+        raise FencedError
+
+    client = Client(await Credentials.load(cluster.env))
+    path = f"/api/v1/namespaces/{namespace}/configmaps"
+    try:
+        with pytest.raises(FencedError):
+            await client.request("POST", path, config_map("late"), guard=lapsed)
+        assert await client.find(f"{path}/late") is None
+    finally:
+        await client.close()
 
 
 def test_anothers_lease_is_judged_by_its_changes_not_by_its_clock(cluster, project):

@@ -154,6 +154,8 @@ def test_a_crash_loop_in_an_init_container(cluster, broken):
 def test_a_fix_is_not_blamed_for_the_old_revision(cluster, broken):
     service = {"selector": {"app": "crash"}, "ports": [{"port": 80}]}
     fixed = [workload("crash", image=BUSYBOX), manifest("v1", "Service", "crash", spec=service)]
-    result = succeeds("resources", cluster, definition=fixed, namespace=broken)
+    result = succeeds(
+        "resources", cluster, definition=fixed, namespace=broken, force_conflicts=True
+    )
     assert succeeds("rollout", cluster, objects=result["objects"], grace=0)["ready"]
     cluster.delete({**fixed[0], "metadata": {"name": "crash", "namespace": broken}})

@@ -69,7 +69,14 @@ def test_a_secret_is_masked_in_every_form_that_ansible_prints():
     value, redact = 'pa"ss\\wörd\nsecond line of the secret\n', Redactor()
     encoded = base64.b64encode(value.encode()).decode()
     redact.hide_secret({"data": {"a": encoded, "port": "NTQzMg=="}, "stringData": {"b": "hunter2"}})
-    for form in (value, quote(value), encoded, json.dumps(value), repr(value), "  second line of the secret"):
+    for form in (
+        value,
+        quote(value),
+        encoded,
+        json.dumps(value),
+        repr(value),
+        "  second line of the secret",
+    ):
         assert MASK in redact(form)
         assert "second" not in redact(form)
     assert redact("hunter2 aHVudGVyMg== on port 5432") == f"{MASK} {MASK} on port 5432"
