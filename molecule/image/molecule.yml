@@ -6,6 +6,6 @@ ansible:
   executor:
     args:
       ansible_playbook:
-        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/../shared/inventory.yml
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/../common/inventory.yml
 scenario:
   test_sequence: [converge, idempotence, verify, cleanup]

@@ -1,4 +1,4 @@
-"""Ansible's own tools accept the collection: Molecule, ansible-test and ansible-lint."""
+"""Ansible's own tools accept the collection: Molecule and ansible-test."""
 
 import re
 import sys
