@@ -132,6 +132,21 @@ def test_nothing_passes_from_run_to_run_and_edits_are_seen(drivers, tmp_path):
     assert not task_ids[0] & task_ids[1]
 
 
+def test_a_users_plugin_replaces_one_that_the_fork_server_has_loaded(drivers, tmp_path):
+    own = """
+        from ansible.plugins.vars import BaseVarsPlugin
+
+        class VarsModule(BaseVarsPlugin):
+            def get_vars(self, loader, path, entities):
+                return {"whose": "the user's"}
+    """
+    write(
+        tmp_path, {"vars_plugins/host_group_vars.py": own, "group_vars/all.yml": "whose: builtin"}
+    )
+    _, warm = on_both(drivers, tasks_job(tmp_path, "- {name: Whose, debug: {msg: '{{ whose }}'}}"))
+    assert warm.said("Whose") == "the user's"
+
+
 def test_a_job_with_settings_of_its_own_runs_cold(drivers, tmp_path):
     tasks = "- {name: Forks, debug: {msg: '{{ ansible_forks }}'}}"
     run = drivers["warm"].run(tasks_job(tmp_path, tasks, environment={"ANSIBLE_FORKS": "17"}))

@@ -10,6 +10,7 @@ _ACCELERATORS = (
     "compiled_python",
     "compiled_templates",
     "direct_modules",
+    "event_files",
     "inline_tasks",
     "jinja_plugins",
     "kube_clients",
@@ -18,10 +19,12 @@ _ACCELERATORS = (
     "parsed_files",
     "plain_data",
     "plugin_options",
+    "result_walks",
     "silent_messages",
     "temp_folders",
     "late_fork",  # after the others, so that its checks come before whatever they remember
     "imports",
+    "builtin_plugins",
 )
 
 

@@ -1,12 +1,7 @@
-"""Imports, once, the libraries that most runs would each import.
-
-Safe because only libraries stay loaded. A plugin of Ansible's is loaded to pull in what it needs
-and then forgotten, since a user's plugin of the same name must still be able to replace it.
-"""
+"""Imports, once, the libraries that most runs would each import. No plugin is among them."""
 
 import contextlib
 import importlib
-import sys
 
 _LIBRARIES = (
     "ansible.executor.task_executor",
@@ -38,30 +33,9 @@ _LIBRARIES = (
     "netrc",
     "runpy",
 )
-_PLUGINS = (
-    "callback.default",
-    "callback.junit",
-    "connection.local",
-    "filter.core",
-    "filter.encryption",
-    "filter.mathstuff",
-    "filter.urls",
-    "inventory.ini",
-    "inventory.script",
-    "inventory.toml",
-    "lookup.password",
-    "test.core",
-)
 
 
 def install() -> None:
     for name in _LIBRARIES:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    for name in _PLUGINS:
-        package, _, leaf = f"ansible.plugins.{name}".rpartition(".")
-        if f"{package}.{leaf}" not in sys.modules:
-            with contextlib.suppress(ImportError):
-                importlib.import_module(f"{package}.{leaf}")
-                del sys.modules[f"{package}.{leaf}"]
-                delattr(sys.modules[package], leaf)

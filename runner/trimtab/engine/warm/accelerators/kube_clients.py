@@ -8,6 +8,7 @@ would lend to the next, and a view of the API older than the one on disk.
 
 import contextlib
 import os
+import ssl
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ _discovery_seen: object = None
 
 def install() -> None:
     os.register_at_fork(after_in_child=_drop_clients)  # two processes cannot share a TLS stream
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # OpenSSL looks up its algorithms for the first one
 
 
 def adopt_environment() -> None:
