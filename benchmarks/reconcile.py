@@ -12,6 +12,7 @@ scale     start-up and the main process's memory as resources, and unrelated Sec
 
 import argparse
 import compileall
+import contextlib
 import functools
 import os
 import signal
@@ -21,6 +22,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import reconcile_rig as rig
 from reconcile_rig import Cluster, Project, Subject, Verdicts
@@ -29,8 +31,10 @@ import trimtab
 
 SITE = Path(__file__).parents[1] / "examples" / "site-operator"
 RUN_SECONDS = 600
+WARM_EDITS_A_ROUND = 3
 
 Figures = dict[str, float | str]
+Scenario = Callable[[list[Subject], Project, argparse.Namespace], None]
 
 
 def first_run(cluster: Cluster, verdicts: Verdicts, name: str = "first") -> None:
@@ -40,31 +44,55 @@ def first_run(cluster: Cluster, verdicts: Verdicts, name: str = "first") -> None
     verdicts.wait_until_quiet()
 
 
-def latency(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
-    with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
-        verdicts = Verdicts(cluster, operator)
-        first_run(cluster, verdicts)
-        cpu_before = operator.cpu_seconds()
+class Editor:
+    """Times edits of one resource."""
 
-        def edit(number: int) -> float:
-            change = functools.reduce(
-                lambda inner, key: {key: inner},
-                reversed(f"spec.{options.edit}".split(".")),
-                f"round-{number}",
-            )
-            began = time.monotonic()
-            edited = cluster.request("PATCH", f"{cluster.path}/first", change)
-            key = "first", edited["metadata"]["generation"]
-            if key in verdicts.succeeded:
-                raise RuntimeError(f"The CRD prunes spec.{options.edit}; choose another --edit")
-            verdicts.wait(lambda: key in verdicts.succeeded, RUN_SECONDS)
-            verdicts.wait_until_quiet()
-            return verdicts.succeeded[key] - began
+    def __init__(self, cluster: Cluster, operator: rig.Operator, field: str) -> None:
+        self._cluster, self._operator, self._field = cluster, operator, f"spec.{field}"
+        self._verdicts = Verdicts(cluster, operator)
+        first_run(cluster, self._verdicts)
+        self._seconds: list[float] = []
+        self._cpu_seconds = 0.0
 
-        seconds = [edit(n) for n in range(options.slow_edits if subject.slow else options.edits)]
-        cpu = (operator.cpu_seconds() - cpu_before) / len(seconds)
-    spread = {"min s": min(seconds), "max s": max(seconds)}
-    return {"median s": statistics.median(seconds), **spread, "CPU s": cpu}
+    def edit(self) -> None:
+        change: Any = f"round-{len(self._seconds)}"
+        for name in reversed(self._field.split(".")):
+            change = {name: change}
+        verdicts, cpu_before = self._verdicts, self._operator.cpu_seconds()
+        began = time.monotonic()
+        edited = self._cluster.request("PATCH", f"{self._cluster.path}/first", change)
+        key = "first", edited["metadata"]["generation"]
+        if key in verdicts.succeeded:
+            raise RuntimeError(f"The CRD prunes {self._field}; choose another --edit")
+        verdicts.wait(lambda: key in verdicts.succeeded, RUN_SECONDS)
+        verdicts.wait_until_quiet()
+        self._seconds.append(verdicts.succeeded[key] - began)
+        self._cpu_seconds += self._operator.cpu_seconds() - cpu_before
+
+    def figures(self) -> Figures:
+        return {
+            "median s": statistics.median(self._seconds),
+            "min s": min(self._seconds),
+            "max s": max(self._seconds),
+            "CPU s": self._cpu_seconds / len(self._seconds),
+        }
+
+
+def latency(subjects: list[Subject], project: Project, options: argparse.Namespace) -> None:
+    """The subjects take turns, since a shared machine's speed drifts from minute to minute."""
+    with contextlib.ExitStack() as stack:
+        editors = []
+        for subject in subjects:
+            cluster = stack.enter_context(rig.fresh_cluster(project))
+            operator = stack.enter_context(rig.running(subject, project, cluster))
+            editors.append((subject, Editor(cluster, operator, options.edit)))
+        for _ in range(options.rounds):
+            for subject, editor in editors:
+                for _ in range(1 if subject.slow else WARM_EDITS_A_ROUND):
+                    editor.edit()
+    results = {subject.name: editor.figures() for subject, editor in editors}
+    for subject in subjects:
+        show(subject, results[subject.name], results.get("warm"))
 
 
 def burst(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
@@ -143,7 +171,7 @@ def scale(subjects: list[Subject], project: Project, options: argparse.Namespace
             rig.in_parallel(lambda n: cluster.create(f"many-{n}"), range(resources, step[0]))
             rig.in_parallel(secret, range(secrets, step[1]))
             resources, secrets = step
-            print(f"\nscale: {resources} resources, {secrets} unrelated Secrets")
+            print(f" {resources} resources, {secrets} unrelated Secrets")
             for subject in subjects:
                 with rig.running(subject, project, cluster) as operator:
                     wait_for_work(cluster, operator)
@@ -159,11 +187,22 @@ def forget_dependents(cluster: Cluster) -> None:
     cluster.request("DELETE", f"/api/v1/namespaces/{cluster.namespace}/services", {})
 
 
-SCENARIOS: dict[str, Callable[[Subject, Project, argparse.Namespace], Figures]] = {
+def in_turn(measure: Callable[[Subject, Project, argparse.Namespace], Figures]) -> Scenario:
+    def scenario(subjects: list[Subject], project: Project, options: argparse.Namespace) -> None:
+        results: dict[str, Figures] = {}
+        for subject in subjects:
+            results[subject.name] = measure(subject, project, options)
+            show(subject, results[subject.name], results.get("warm"))
+
+    return scenario
+
+
+SCENARIOS: dict[str, Scenario] = {
     "latency": latency,
-    "burst": burst,
-    "idle": idle,
-    "backlog": backlog,
+    "burst": in_turn(burst),
+    "idle": in_turn(idle),
+    "backlog": in_turn(backlog),
+    "scale": scale,
 }
 
 
@@ -222,7 +261,7 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("scenarios", nargs="+", choices=[*SCENARIOS, "scale"])
+    add("scenarios", nargs="+", choices=SCENARIOS)
     add("--engines", nargs="*", choices=["warm", "cold"], default=["warm", "cold"])
     add("--incumbent", type=Path, help="an ansible-operator binary to measure too")
     add("--incumbent-venv", type=Path, default=Path(sys.prefix), help="where its Ansible is")
@@ -233,8 +272,7 @@ def parse_options() -> argparse.Namespace:
     add("--edit", default="benchmarkRound", help="the dotted spec key that latency sets")
     for flag, default, meaning in (
         ("workers", 2, "concurrent runs"),
-        ("edits", 10, "edits timed on the warm engine"),
-        ("slow-edits", 3, "edits timed on the others"),
+        ("rounds", 5, f"rounds of edits: {WARM_EDITS_A_ROUND} for warm, 1 for each other"),
         ("burst", 300, "resources for the warm engine"),
         ("slow-burst", 10, "resources for the others"),
         ("idle-seconds", 20, "how long idle CPU is measured"),
@@ -256,14 +294,8 @@ def main() -> None:
     compileall.compile_dir(Path(trimtab.__file__).parent, quiet=2)
     subjects = subjects_of(options, project)
     for scenario in options.scenarios:
-        if scenario == "scale":
-            scale(subjects, project, options)
-            continue
         print(f"\n{scenario}: {folder.name}, {options.workers} workers")
-        results: dict[str, Figures] = {}
-        for subject in subjects:
-            results[subject.name] = SCENARIOS[scenario](subject, project, options)
-            show(subject, results[subject.name], results.get("warm"))
+        SCENARIOS[scenario](subjects, project, options)
 
 
 if __name__ == "__main__":
