@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ import pytest
 from support.engines import job_for, on_both, tasks_job, write
 
 pytestmark = pytest.mark.core
+
+UTIL_PLUGINS = "collections/ansible_collections/operator_sdk/util/plugins"
+"""A stand-in for a collection whose modules may share a process."""
 
 BESIDE_THE_PLAYBOOK = {
     "included.yml": "- debug: {msg: '{{ applied }}'}",
@@ -145,6 +149,67 @@ def test_a_users_plugin_replaces_one_that_the_fork_server_has_loaded(drivers, tm
     )
     _, warm = on_both(drivers, tasks_job(tmp_path, "- {name: Whose, debug: {msg: '{{ whose }}'}}"))
     assert warm.said("Whose") == "the user's"
+
+
+@pytest.mark.parametrize(
+    ("on_import", "on_start", "expected"),
+    [
+        ("pass", "pass", {"msg": "early"}),
+        ("pass", "os.environ['LATE'] = 'set'", {"msg": "set"}),
+        ("warn('on import')", "pass", {"warned": True}),
+    ],
+)
+def test_a_module_imported_ahead_of_its_task_misses_nothing(
+    drivers, tmp_path, on_import, on_start, expected
+):
+    files = {
+        f"{UTIL_PLUGINS}/module_utils/shared.py": f"""
+            from ansible.module_utils.common.warnings import warn
+            {on_import}
+        """,
+        f"{UTIL_PLUGINS}/modules/k8s_status.py": """
+            import os
+            from ansible.module_utils.basic import AnsibleModule
+            from ansible_collections.operator_sdk.util.plugins.module_utils import shared
+            if __name__ == "__main__":
+                AnsibleModule({}).exit_json(msg=os.environ.get("LATE", "early"))
+        """,
+        "callback_plugins/late.py": f"""
+            import os
+            from ansible.plugins.callback import CallbackBase
+
+            class CallbackModule(CallbackBase):
+                CALLBACK_VERSION = 2.0
+                CALLBACK_TYPE = "aggregate"
+
+                def v2_playbook_on_start(self, playbook):
+                    {on_start}
+        """,
+    }
+    write(tmp_path, files)
+    job = tasks_job(tmp_path, "- {name: Ask, operator_sdk.util.k8s_status: {}}")
+    warm = drivers["warm"].run(job)
+    warned = any("on import" in event.get("stdout", "") for event in warm.events)
+    assert expected.items() <= {"msg": warm.said("Ask"), "warned": warned}.items()
+    assert warm.exit.ordinary_path == {}
+
+
+@pytest.mark.skipif(not find_spec("ansible.module_utils.secrets"), reason="for ansible-core 2.22")
+def test_a_module_knows_the_secrets_that_were_registered_after_its_process_began(drivers, tmp_path):
+    module = """
+        from ansible.module_utils.basic import AnsibleModule
+        from ansible.module_utils.secrets import mask_secrets
+        if __name__ == "__main__":
+            module = AnsibleModule({"text": {}})
+            module.exit_json(msg=mask_secrets(module.params["text"]) != module.params["text"])
+    """
+    write(tmp_path, {f"{UTIL_PLUGINS}/modules/k8s_status.py": module})
+    tasks = """
+        - {name: Before, operator_sdk.util.k8s_status: {text: plain-as-day}}
+        - {name: After, operator_sdk.util.k8s_status: {text: "{{ 'hush-hush' | register_secret }}"}}
+    """
+    warm = drivers["warm"].run(tasks_job(tmp_path, tasks))
+    assert (warm.said("Before"), warm.said("After")) == (False, True)
 
 
 def test_a_job_with_settings_of_its_own_runs_cold(drivers, tmp_path):

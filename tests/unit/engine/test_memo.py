@@ -1,4 +1,5 @@
 import os
+import pickle
 
 import pytest
 
@@ -40,3 +41,12 @@ def test_an_entry_cut_short_by_a_kill_is_never_used(librarian):
     learn_in_another_process("later", b"z")
     librarian.catch_up()
     assert memo.get(memo.key("later")) == b"z"
+
+
+def test_what_is_unpacked_early_is_still_a_copy_for_each_use(librarian, monkeypatch):
+    monkeypatch.setattr(memo, "_unpacked", {})
+    key = memo.key("options")
+    memo.put(key, pickle.dumps(["a"]), unpack_early=True)
+    librarian.catch_up()
+    memo.unpickled(key).append("b")
+    assert memo.unpickled(key) == ["a"]

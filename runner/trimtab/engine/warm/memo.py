@@ -10,17 +10,21 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import pickle
 import struct
 import zlib
+from typing import Any
 
 from trimtab.engine.warm.descriptors import anonymous_file
 
 MAX_BYTES = 16 * 2**20
 MAX_ENTRY_BYTES = 2**20
 
-_HEADER = struct.Struct("<16sII")  # key, length, checksum
+_HEADER = struct.Struct("<16sII?")  # key, length, checksum, and whether to unpack it early
 
 _entries: dict[bytes, bytes] = {}
+_unpacked: dict[bytes, Any] = {}
+"""Unpickled by the fork server. Forking makes the copy, and a run takes it only once."""
 _journal = -1
 
 
@@ -39,13 +43,19 @@ def get(key: bytes) -> bytes | None:
     return _entries.get(key)
 
 
-def put(key: bytes, value: bytes) -> None:
+def unpickled(key: bytes) -> Any:
+    return _unpacked.pop(key) if key in _unpacked else pickle.loads(_entries[key])
+
+
+def put(key: bytes, value: bytes, *, unpack_early: bool = False) -> None:
+    """`unpack_early` is for the few pickles that every run needs and hardly looks at."""
     if len(value) > MAX_ENTRY_BYTES:
         return
     _entries[key] = value
     with contextlib.suppress(OSError):
         if os.fstat(_journal).st_size < MAX_BYTES:
-            os.write(_journal, _HEADER.pack(key, len(value), zlib.crc32(value)) + value)
+            header = _HEADER.pack(key, len(value), zlib.crc32(value), unpack_early)
+            os.write(_journal, header + value)
 
 
 class Librarian:
@@ -59,7 +69,8 @@ class Librarian:
         size = os.fstat(_journal).st_size
         while self._offset + _HEADER.size <= size:
             start = self._offset + _HEADER.size
-            key, length, checksum = _HEADER.unpack(os.pread(_journal, _HEADER.size, self._offset))
+            header = os.pread(_journal, _HEADER.size, self._offset)
+            key, length, checksum, unpack_early = _HEADER.unpack(header)
             if start + length > size:
                 break  # a run is still writing it
             value = os.pread(_journal, length, start)
@@ -67,6 +78,8 @@ class Librarian:
                 size = MAX_BYTES  # its writer was killed, and nothing after it can be trusted
                 break
             _entries[key] = value
+            if unpack_early:
+                _unpacked[key] = pickle.loads(value)
             self._offset = start + length
         if size >= MAX_BYTES // 8:
             self._forget_oldest()

@@ -10,6 +10,7 @@ _ACCELERATORS = (
     "compiled_python",
     "compiled_templates",
     "direct_modules",
+    "early_host",
     "event_files",
     "inline_tasks",
     "jinja_plugins",

@@ -98,6 +98,7 @@ class _DirectCall:
             arguments=self._arguments,
             profile=_PROFILE,
             directory=str(self._action._loader.get_basedir()),
+            secrets=_secrets_in(self._arguments),
         )
         stays = self._resident and late_fork.is_inline()
         code, stdout, stderr = module_host.run(request, self._environment, stays)
@@ -108,6 +109,11 @@ class _DirectCall:
             "stderr": stderr,
             "stderr_lines": stderr.splitlines(),
         }
+
+
+def _secrets_in(arguments: str) -> frozenset[str] | None:
+    secrets = getattr(module_common, "_secrets", None)
+    return secrets._secret_masker.secrets_in_json(arguments) if secrets else None
 
 
 def why_not_local(action: Any) -> str | None:

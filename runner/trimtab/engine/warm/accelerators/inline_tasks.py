@@ -121,12 +121,14 @@ def install() -> None:
     around(strategy_module.StrategyBase, "_queue_task")(_queue_task)
 
 
-def _queue_task(original: Any, strategy: Any, *args: Any, **options: Any) -> Any:
+def _queue_task(original: Any, strategy: Any, *args: Any, **options: Any) -> None:
     if reason := _needs_real_workers(strategy):
         ordinary_path.count(reason)
     InlineWorker.strategy = strategy
     strategy_module.WorkerProcess = WorkerProcess if reason else InlineWorker
-    return original(strategy, *args, **options)
+    original(strategy, *args, **options)
+    if not reason:
+        time.sleep(0.0001)  # lets the result be read now, or the play would sleep ten times as long
 
 
 def _needs_real_workers(strategy: Any) -> str | None:

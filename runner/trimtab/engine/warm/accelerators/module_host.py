@@ -34,22 +34,35 @@ class Request(NamedTuple):
     arguments: str
     profile: str
     directory: str
+    secrets: frozenset[str] | None
+    """Those in the arguments, for the versions of Ansible that have a module mask them."""
 
 
 class _Host:
-    def __init__(self, environment: Mapping[str, str], stays: bool) -> None:
+    def __init__(self, environment: Mapping[str, str], stays: bool, expected: str = "") -> None:
         self._outputs = anonymous_file("stdout"), anonymous_file("stderr")
         self._pipe, theirs = Pipe()
         self.alive = True
+        self._preparing = bool(expected)
 
         def serve() -> int:
             self._pipe.close()
             _become_module_process(environment, self._outputs)
+            if expected:
+                theirs.send(_imports_quietly(expected))
             return _serve(theirs, stays)
 
         with Display()._lock:
             self._pid = processes.fork(serve)
         theirs.close()
+
+    def is_fit(self) -> bool:
+        if not self._preparing:
+            return True
+        self._preparing = False
+        with contextlib.suppress(EOFError, ConnectionError):
+            return self._pipe.recv() and not any(map(read_all, self._outputs))
+        return False
 
     def call(self, request: Request) -> tuple[int, str, str]:
         for output in self._outputs:
@@ -80,13 +93,21 @@ class _Host:
         return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
 
-_residents: dict[tuple[tuple[str, str], ...], _Host] = {}
+_residents: dict[frozenset[tuple[str, str]], _Host] = {}
+"""By their whole environment, since a callback plugin may change the play's."""
+
+
+def expect(module: str) -> None:
+    """Have a resident import a module, without waiting for it."""
+    if not _residents:
+        with contextlib.suppress(OSError):  # the task will meet the same trouble, and report it
+            _residents[frozenset(os.environ.items())] = _Host({}, stays=True, expected=module)
 
 
 def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[int, str, str]:
     """Give the module's exit code, stdout and stderr."""
-    key = tuple(environment.items())
-    host = (_residents.pop(key, None) if stays else None) or _Host(environment, stays)
+    key = frozenset({**os.environ, **environment}.items())
+    host = (_take_resident(key) if stays else None) or _Host(environment, stays)
     try:
         answer = host.call(request)
     except BaseException:  # such as the task's timeout
@@ -99,6 +120,14 @@ def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[
     else:
         host.end()
     return answer
+
+
+def _take_resident(key: frozenset[tuple[str, str]]) -> _Host | None:
+    host = _residents.pop(key, None)
+    if host and not host.is_fit():
+        host.end()
+        return None
+    return host
 
 
 def _disown_residents() -> None:
@@ -128,6 +157,21 @@ def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, i
         )
 
 
+def _imports_quietly(module: str) -> bool:
+    """A warning or an error belongs in a task's result, so the task must import it again."""
+    _forget_warnings()
+    try:
+        runpy.run_module(module)
+    except BaseException:
+        return False
+    return not (module_warnings._global_warnings or module_warnings._global_deprecations)
+
+
+def _forget_warnings() -> None:
+    module_warnings._global_warnings.clear()
+    module_warnings._global_deprecations.clear()
+
+
 def _serve(pipe: Connection, stays: bool) -> int:
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
@@ -143,8 +187,7 @@ def _serve(pipe: Connection, stays: bool) -> int:
 
 
 def _run_module(request: Request) -> int:
-    module_warnings._global_warnings.clear()
-    module_warnings._global_deprecations.clear()
+    _forget_warnings()
     try:
         os.chdir(request.directory)
         os.environ["PWD"] = request.directory
@@ -171,10 +214,7 @@ def _start(request: Request) -> None:
     from ansible.module_utils._internal._ansiballz import _loader
 
     _traceback._module_tracebacks_enabled_events = None
-    # The fork already knows the secrets that later versions pass along.
-    secrets = (
-        {"secrets": frozenset[str]()} if "secrets" in _loader.run_module.__annotations__ else {}
-    )
+    secrets = {} if request.secrets is None else {"secrets": request.secrets}
     _loader.run_module(
         json_params=arguments,
         profile=request.profile,

@@ -35,9 +35,9 @@ def _load_definitions(original: Any, loader: Any, name: str, module: Any, path: 
         original(loader, name, module, path)
         return
     key = memo.key("options", path, getattr(module, "DOCUMENTATION", ""))
-    if known := memo.get(key):
-        if (definitions := pickle.loads(known)) is not None:
+    if memo.get(key):
+        if (definitions := memo.unpickled(key)) is not None:
             config.initialize_plugin_configuration_definitions(kind, name, definitions)
         return
     original(loader, name, module, path)
-    memo.put(key, pickle.dumps(config._plugins.get(kind, {}).get(name)))
+    memo.put(key, pickle.dumps(config._plugins.get(kind, {}).get(name)), unpack_early=True)

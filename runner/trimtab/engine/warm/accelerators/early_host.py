@@ -1,0 +1,31 @@
+"""Starts the Kubernetes modules' process as soon as the play has parsed a task that needs it.
+
+It then imports them on another core while the play is still setting itself up. Safe because nothing
+is called early, and `module_host` discards the process unless a fresh one would be the same.
+"""
+
+from typing import Any
+
+from ansible.playbook.task import Task
+
+from trimtab.engine.warm.accelerators import known, late_fork, module_host
+from trimtab.engine.warm.accelerators.patching import CORE, around
+
+_RESOLVED = "_resolved_action" if CORE >= (2, 19) else "resolved_action"
+
+_decided = False
+
+
+def install() -> None:
+    around(Task, "preprocess_data")(_note_task)
+
+
+def _note_task(original: Any, task: Any, source: Any) -> Any:
+    global _decided
+    fields = original(task, source)
+    name = getattr(task, _RESOLVED, None)
+    if not _decided and name in known.RESIDENT_MODULES and late_fork.is_the_play():
+        _decided = True
+        collection, _, leaf = name.rpartition(".")
+        module_host.expect(f"ansible_collections.{collection}.plugins.modules.{leaf}")
+    return fields
