@@ -1,6 +1,6 @@
 """Measure how throughput grows with replicas, on a role that mostly waits.
 
-python benchmarks/shards.py [--resources 150] [--wait 2]
+python benchmarks/shards.py [--resources 300] [--wait 2]
 """
 
 import argparse
@@ -30,7 +30,7 @@ def runs_per_minute(project: Project, replicas: int, resources: int, wait: float
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--resources", type=int, default=150)
+    parser.add_argument("--resources", type=int, default=300)
     parser.add_argument("--wait", type=float, default=2, help="Seconds that each run sleeps.")
     options = parser.parse_args()
     rates = []
