@@ -85,7 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--count", type=int, default=500, help="objects, for every tool")
     parser.add_argument("--large", type=int, default=5000, help="objects, for Trimtab; 0 skips")
-    parser.add_argument("--repeat", type=int, default=3, help="runs, of which the median is shown")
+    parser.add_argument("--repeat", type=int, default=5, help="runs, of which the median is shown")
     options = parser.parse_args()
     cases = [(tool, options.count) for tool in (*TASKS, "kubectl")]
     cases += [("trimtab.k8s.resources", options.large)] if options.large else []
@@ -100,8 +100,9 @@ def main() -> None:
         for tool in TASKS:
             measure(tool, 1, folder, env)  # Fills the caches of bytecode and of discovery.
         print(f"{'seconds':34}{'objects':>8}" + "".join(f"{each:>11}" for each in PASSES))
-        for tool, count in cases:
-            runs = [measure(tool, count, folder, env) for _ in range(options.repeat)]
+        # The tools take turns, since a shared machine's speed drifts from minute to minute.
+        rounds = [[measure(*case, folder, env) for case in cases] for _ in range(options.repeat)]
+        for (tool, count), runs in zip(cases, zip(*rounds, strict=True), strict=True):
             medians = (statistics.median(run[each] for run in runs) for each in PASSES)
             print(f"{tool:34}{count:8}" + "".join(f"{each:11.2f}" for each in medians), flush=True)
 

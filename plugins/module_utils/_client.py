@@ -104,7 +104,9 @@ class Client:
         """
         if self._pool.proxy:
             return self._pool, self.host
-        return self._pool.connection_from_url(self.host), urlsplit(self.host).path
+        connections = self._pool.connection_from_url(self.host)
+        connections.ConnectionCls = _writing_once(connections.ConnectionCls)
+        return connections, urlsplit(self.host).path
 
     def request(
         self,
@@ -361,6 +363,22 @@ class Client:
             return status
         text = response.data[:500].decode(errors="replace").strip()
         return {"message": f"{self.host} answered {response.status}: {text}"}
+
+
+def _writing_once(connection_class: Any) -> Any:
+    """urllib3 sends headers and body apart, which costs a packet and wakes the server twice."""
+
+    class Connection(connection_class):
+        def request(self, *args: Any, **options: Any) -> None:
+            parts: list[bytes] = []
+            self.send = parts.append
+            try:
+                super().request(*args, **options)
+            finally:
+                del self.send
+            self.send(b"".join(parts))
+
+    return Connection
 
 
 def _encode(body: Any) -> bytes:

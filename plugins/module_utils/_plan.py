@@ -51,11 +51,11 @@ class FieldManager:
     force: bool
 
     def rehearse(self, manifest: Manifest, previous: Object | None) -> Change:
-        outcome = self._send(manifest, dryRun="All", fieldValidation="Strict")
+        outcome = self._send(manifest, dryRun="All")
         return describe(previous, outcome, manifest.content, self.name)
 
     def write(self, manifest: Manifest, forecast: Change) -> Change:
-        current = self._send(manifest, fieldValidation="Ignore")  # The rehearsal was strict.
+        current = self._send(manifest)
         if without_bookkeeping(current) == without_bookkeeping(forecast.current):
             return replace(forecast, current=current)
         return describe(forecast.previous, current, manifest.content, self.name)
@@ -67,6 +67,9 @@ class FieldManager:
             content_type=APPLY_PATCH,
             fieldManager=self.name,
             force=self.force,
+            # An apply refuses unknown fields anyway. More would only parse it again, for keys
+            # that are given twice, which a dictionary cannot hold.
+            fieldValidation="Ignore",
             **query,
         )
 
