@@ -105,7 +105,7 @@ class Client:
         if self._pool.proxy:
             return self._pool, self.host
         connections = self._pool.connection_from_url(self.host)
-        connections.ConnectionCls = _writing_once(connections.ConnectionCls)
+        connections.ConnectionCls = _writing_once(type(connections).ConnectionCls)
         return connections, urlsplit(self.host).path
 
     def request(
@@ -378,6 +378,8 @@ def _writing_once(connection_class: Any) -> Any:
                 del self.send
             self.send(b"".join(parts))
 
+    for name in ("__module__", "__name__", "__qualname__"):  # They appear in error messages.
+        setattr(Connection, name, getattr(connection_class, name))
     return Connection
 
 

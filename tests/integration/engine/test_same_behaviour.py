@@ -3,12 +3,13 @@
 import dataclasses
 import shutil
 import sys
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-from support.engines import job_for, on_both, tasks_job, write
+from support.engines import Driver, job_for, on_both, tasks_job, write
 
 pytestmark = pytest.mark.core
 
@@ -192,6 +193,43 @@ def test_a_module_imported_ahead_of_its_task_misses_nothing(
     warned = any("on import" in event.get("stdout", "") for event in warm.events)
     assert expected.items() <= {"msg": warm.said("Ask"), "warned": warned}.items()
     assert warm.exit.ordinary_path == {}
+
+
+def test_a_module_sees_the_code_that_earlier_tasks_installed_or_rewrote(tmp_path):
+    shared = tmp_path / UTIL_PLUGINS / "module_utils/shared.py"
+    files = {
+        shared: """
+            import os
+            try:
+                from optional import WORD
+            except ImportError:
+                WORD = "missing"
+            SEEN = ["old", WORD, os.getcwd()]
+        """,
+        f"{UTIL_PLUGINS}/modules/k8s_status.py": """
+            from ansible.module_utils.basic import AnsibleModule
+            from ansible_collections.operator_sdk.util.plugins.module_utils import shared
+            if __name__ == "__main__":
+                AnsibleModule({}).exit_json(msg=shared.SEEN)
+        """,
+        "site/empty.py": "",
+    }
+    write(tmp_path, files)
+    tasks = f"""
+        - command: sleep 0.2
+        - {{name: First, operator_sdk.util.k8s_status: {{}}}}
+        - copy: {{dest: {tmp_path}/site/optional.py, content: "WORD = 'installed'"}}
+        - {{name: Installed, operator_sdk.util.k8s_status: {{}}}}
+        - command: sed -i s/old/new/ {shared}
+        - {{name: Rewritten, operator_sdk.util.k8s_status: {{}}}}
+    """
+    environment = {"PYTHONPATH": str(tmp_path / "site")}
+    with closing(Driver("warm", tmp_path / "engine", environment)) as driver:
+        run = driver.run(tasks_job(tmp_path, tasks))
+    assert run.exit.ordinary_path == {}
+    assert run.said("First") == ["old", "missing", str(tmp_path)]
+    assert run.said("Installed")[:2] == ["old", "installed"]
+    assert run.said("Rewritten")[:2] == ["new", "installed"]
 
 
 @pytest.mark.skipif(not find_spec("ansible.module_utils.secrets"), reason="for ansible-core 2.22")

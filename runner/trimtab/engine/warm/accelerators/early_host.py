@@ -1,7 +1,7 @@
 """Starts the Kubernetes modules' process as soon as the play has parsed a task that needs it.
 
 It then imports them on another core while the play is still setting itself up. Safe because nothing
-is called early, and `module_host` discards the process unless a fresh one would be the same.
+is called early, and the process declines its task if the environment or the code has changed since.
 """
 
 from typing import Any
@@ -24,8 +24,9 @@ def _note_task(original: Any, task: Any, source: Any) -> Any:
     global _decided
     fields = original(task, source)
     name = getattr(task, _RESOLVED, None)
-    if not _decided and name in known.RESIDENT_MODULES and late_fork.is_the_play():
+    if not _decided and name in known.RESIDENT_MODULES and task._loader and late_fork.is_the_play():
         _decided = True
         collection, _, leaf = name.rpartition(".")
-        module_host.expect(f"ansible_collections.{collection}.plugins.modules.{leaf}")
+        module = f"ansible_collections.{collection}.plugins.modules.{leaf}"
+        module_host.expect(module, str(task._loader.get_basedir()))
     return fields

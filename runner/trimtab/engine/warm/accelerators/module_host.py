@@ -13,7 +13,7 @@ import signal
 import sys
 import tempfile
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from trimtab.engine.jobs import processes
 from trimtab.engine.warm.accelerators import kube_clients
 from trimtab.engine.warm.accelerators.patching import CORE
 from trimtab.engine.warm.descriptors import anonymous_file, read_all, reopen_standard_streams
+from trimtab.engine.warm.freshness import Imports
 
 _MAX_RESIDENTS = 2
 
@@ -38,43 +39,40 @@ class Request(NamedTuple):
     """Those in the arguments, for the versions of Ansible that have a module mask them."""
 
 
+class _Stale(Exception):
+    """A resident has declined a request, because a fresh process would import something else."""
+
+
 class _Host:
-    def __init__(self, environment: Mapping[str, str], stays: bool, expected: str = "") -> None:
+    def __init__(self, environment: Mapping[str, str], serve: Callable[[Connection], int]) -> None:
         self._outputs = anonymous_file("stdout"), anonymous_file("stderr")
         self._pipe, theirs = Pipe()
         self.alive = True
-        self._preparing = bool(expected)
 
-        def serve() -> int:
+        def become_host() -> int:
             self._pipe.close()
             _become_module_process(environment, self._outputs)
-            if expected:
-                theirs.send(_imports_quietly(expected))
-            return _serve(theirs, stays)
+            with contextlib.suppress(EOFError, ConnectionError):
+                return serve(theirs)
+            return 0
 
         with Display()._lock:
-            self._pid = processes.fork(serve)
+            self._pid = processes.fork(become_host)
         theirs.close()
 
-    def is_fit(self) -> bool:
-        if not self._preparing:
-            return True
-        self._preparing = False
-        with contextlib.suppress(EOFError, ConnectionError):
-            return self._pipe.recv() and not any(map(read_all, self._outputs))
-        return False
-
     def call(self, request: Request) -> tuple[int, str, str]:
-        for output in self._outputs:
-            os.ftruncate(output, 0)
-            os.lseek(output, 0, os.SEEK_SET)
         try:
             self._pipe.send(request)
             code = self._pipe.recv()
         except (EOFError, ConnectionError):
             code = self._wait()
             code = 128 - code if code < 0 else code  # as the shell would report a signal
+        if code is None:
+            raise _Stale
         stdout, stderr = (read_all(o).decode(errors="surrogateescape") for o in self._outputs)
+        for output in self._outputs:
+            os.ftruncate(output, 0)
+            os.lseek(output, 0, os.SEEK_SET)
         return code, stdout, stderr
 
     def end(self) -> None:
@@ -97,37 +95,40 @@ _residents: dict[frozenset[tuple[str, str]], _Host] = {}
 """By their whole environment, since a callback plugin may change the play's."""
 
 
-def expect(module: str) -> None:
+def expect(module: str, directory: str) -> None:
     """Have a resident import a module, without waiting for it."""
+
+    def import_and_serve(pipe: Connection) -> int:
+        imports = Imports(directory)
+        return _serve(pipe, imports) if _imports_quietly(module, directory) else _decline(pipe)
+
     if not _residents:
         with contextlib.suppress(OSError):  # the task will meet the same trouble, and report it
-            _residents[frozenset(os.environ.items())] = _Host({}, stays=True, expected=module)
+            _residents[frozenset(os.environ.items())] = _Host({}, import_and_serve)
 
 
 def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[int, str, str]:
     """Give the module's exit code, stdout and stderr."""
     key = frozenset({**os.environ, **environment}.items())
-    host = (_take_resident(key) if stays else None) or _Host(environment, stays)
-    try:
-        answer = host.call(request)
-    except BaseException:  # such as the task's timeout
-        host.end()
-        raise
-    if stays and host.alive:
-        _residents[key] = host
-        if len(_residents) > _MAX_RESIDENTS:
-            _residents.pop(next(iter(_residents))).end()
-    else:
-        host.end()
-    return answer
 
+    def ask(host: _Host) -> tuple[int, str, str]:
+        try:
+            answer = host.call(request)
+        except BaseException:  # such as the task's timeout
+            host.end()
+            raise
+        if stays and host.alive:
+            _residents[key] = host
+            if len(_residents) > _MAX_RESIDENTS:
+                _residents.pop(next(iter(_residents))).end()
+        else:
+            host.end()
+        return answer
 
-def _take_resident(key: frozenset[tuple[str, str]]) -> _Host | None:
-    host = _residents.pop(key, None)
-    if host and not host.is_fit():
-        host.end()
-        return None
-    return host
+    if stays and key in _residents:
+        with contextlib.suppress(_Stale):
+            return ask(_residents.pop(key))
+    return ask(_Host(environment, _serve if stays else _serve_once))
 
 
 def _disown_residents() -> None:
@@ -157,40 +158,57 @@ def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, i
         )
 
 
-def _imports_quietly(module: str) -> bool:
+def _serve(pipe: Connection, imports: Imports | None = None) -> int:
+    while True:
+        request = pipe.recv()
+        if imports and not imports.hold_for(request.directory):
+            pipe.send(None)
+            return 0
+        imports = imports or Imports(request.directory)
+        with kube_clients.one_task():
+            code = _run_module(request)
+        _answer(pipe, code)
+
+
+def _serve_once(pipe: Connection) -> int:
+    code = _run_module(pipe.recv())
+    atexit._run_exitfuncs()
+    _answer(pipe, code)
+    return 0
+
+
+def _decline(pipe: Connection) -> int:
+    pipe.recv()
+    pipe.send(None)
+    return 0
+
+
+def _answer(pipe: Connection, code: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    pipe.send(code)
+
+
+def _imports_quietly(module: str, directory: str) -> bool:
     """A warning or an error belongs in a task's result, so the task must import it again."""
-    _forget_warnings()
     try:
+        _begin_in(directory)
         runpy.run_module(module)
     except BaseException:
         return False
     return not (module_warnings._global_warnings or module_warnings._global_deprecations)
 
 
-def _forget_warnings() -> None:
+def _begin_in(directory: str) -> None:
     module_warnings._global_warnings.clear()
     module_warnings._global_deprecations.clear()
-
-
-def _serve(pipe: Connection, stays: bool) -> int:
-    with contextlib.suppress(EOFError, ConnectionError):
-        while True:
-            request = pipe.recv()
-            with kube_clients.one_task():
-                code = _run_module(request)
-            if not stays:
-                atexit._run_exitfuncs()
-            sys.stdout.flush()
-            sys.stderr.flush()
-            pipe.send(code)
-    return 0
+    os.chdir(directory)
+    os.environ["PWD"] = directory
 
 
 def _run_module(request: Request) -> int:
-    _forget_warnings()
     try:
-        os.chdir(request.directory)
-        os.environ["PWD"] = request.directory
+        _begin_in(request.directory)
         _start(request)
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
