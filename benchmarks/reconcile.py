@@ -187,7 +187,9 @@ def forget_dependents(cluster: Cluster) -> None:
     cluster.request("DELETE", f"/api/v1/namespaces/{cluster.namespace}/services", {})
 
 
-def in_turn(measure: Callable[[Subject, Project, argparse.Namespace], Figures]) -> Scenario:
+def one_after_another(
+    measure: Callable[[Subject, Project, argparse.Namespace], Figures],
+) -> Scenario:
     def scenario(subjects: list[Subject], project: Project, options: argparse.Namespace) -> None:
         results: dict[str, Figures] = {}
         for subject in subjects:
@@ -199,9 +201,9 @@ def in_turn(measure: Callable[[Subject, Project, argparse.Namespace], Figures]) 
 
 SCENARIOS: dict[str, Scenario] = {
     "latency": latency,
-    "burst": in_turn(burst),
-    "idle": in_turn(idle),
-    "backlog": in_turn(backlog),
+    "burst": one_after_another(burst),
+    "idle": one_after_another(idle),
+    "backlog": one_after_another(backlog),
     "scale": scale,
 }
 

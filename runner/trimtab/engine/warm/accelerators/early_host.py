@@ -13,19 +13,15 @@ from trimtab.engine.warm.accelerators.patching import CORE, around
 
 _RESOLVED = "_resolved_action" if CORE >= (2, 19) else "resolved_action"
 
-_decided = False
-
 
 def install() -> None:
     around(Task, "preprocess_data")(_note_task)
 
 
 def _note_task(original: Any, task: Any, source: Any) -> Any:
-    global _decided
     fields = original(task, source)
     name = getattr(task, _RESOLVED, None)
-    if not _decided and name in known.RESIDENT_MODULES and task._loader and late_fork.is_the_play():
-        _decided = True
+    if name in known.RESIDENT_MODULES and task._loader and late_fork.is_the_play():
         collection, _, leaf = name.rpartition(".")
         module = f"ansible_collections.{collection}.plugins.modules.{leaf}"
         module_host.expect(module, str(task._loader.get_basedir()))

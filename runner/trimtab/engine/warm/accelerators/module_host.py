@@ -96,7 +96,7 @@ _residents: dict[frozenset[tuple[str, str]], _Host] = {}
 
 
 def expect(module: str, directory: str) -> None:
-    """Have a resident import a module, without waiting for it."""
+    """Unless there is a resident, start one that imports a module, and do not wait for it."""
 
     def import_and_serve(pipe: Connection) -> int:
         imports = Imports(directory)
