@@ -1,6 +1,7 @@
 """Tells whether a task has installed or rewritten code since this process imported it."""
 
 import contextlib
+import itertools
 import os
 import sys
 import time
@@ -17,16 +18,21 @@ class Imports:
 
     def hold_for(self, directory: str) -> bool:
         """Whether a new process, working in `directory`, would import the same."""
-        collections = [
-            getattr(module, "__file__", None)
-            for name, module in list(sys.modules.items())
-            if name.startswith("ansible_collections.")
-        ]
         # Installing a package changes a folder on the search path.
-        places = filter(None, (*sys.path, *collections))
+        places = filter(None, (*sys.path, *_collection_files()))
         return directory == self._directory and not any(map(self._has_changed, places))
 
     def _has_changed(self, path: str) -> bool:
         with contextlib.suppress(OSError):
             return os.stat(path).st_ctime_ns >= self._since  # noqa: PTH116 (once for each task)
         return False
+
+
+def _collection_files() -> list[str | None]:
+    # They all come after their package. A look at the thousands before it would copy their pages.
+    recent = itertools.takewhile("ansible_collections".__ne__, reversed(sys.modules))
+    return [
+        getattr(sys.modules[name], "__file__", None)
+        for name in list(recent)
+        if name.startswith("ansible_collections.")
+    ]
