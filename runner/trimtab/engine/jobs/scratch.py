@@ -10,7 +10,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-_DISCOVERY_CACHES = ("k8srcp-*.json", "osrcp-*.json")
+_DISCOVERY_PREFIXES = ("k8srcp-", "osrcp-")
 _LONGEST_PARENT = 60
 """Recent ansible-core opens a socket 45 characters further down, and such a path may have 107."""
 
@@ -53,4 +53,11 @@ def _open_up(folder: Path) -> None:
 
 
 def _discovery_caches(folder: Path) -> list[Path]:
-    return [cache for pattern in _DISCOVERY_CACHES for cache in folder.glob(pattern)]
+    # Not `glob`, which would compile its pattern anew in each fork.
+    with contextlib.suppress(OSError):
+        return [
+            entry
+            for entry in folder.iterdir()
+            if entry.name.startswith(_DISCOVERY_PREFIXES) and entry.suffix == ".json"
+        ]
+    return []

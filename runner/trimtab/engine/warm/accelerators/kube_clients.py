@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _POOL_OWNER = "ansible_collections.kubernetes.core.plugins.module_utils.k8s.client"
+_AHEAD_SECONDS = 1.0
 
 _discovery_seen: object = None
 
@@ -45,6 +46,21 @@ def one_task() -> Iterator[None]:
         if _pool():
             _discovery_seen = _discovery_on_disk()
             _pool_by_server_name_too(sys.modules[_POOL_OWNER])
+
+
+def connect_ahead() -> None:
+    """Pool the client for the run's own kubeconfig, and get its TLS handshake done.
+
+    Only a task that would have built the same client gets it. The one request bears no token, so
+    the runner's proxy answers it alone. Without cached discovery the client would need the API.
+    """
+    owner = sys.modules.get(_POOL_OWNER)
+    if owner and os.environ.get("K8S_AUTH_KUBECONFIG") and _discovery_on_disk():
+        with contextlib.suppress(Exception):  # a task will meet the same trouble, and report it
+            with one_task():
+                api = owner.get_api_client().client.client
+            url = f"{api.configuration.host}/version"
+            api.rest_client.pool_manager.request("GET", url, timeout=_AHEAD_SECONDS, retries=False)
 
 
 def _pool_by_server_name_too(owner: Any) -> None:

@@ -100,7 +100,10 @@ def expect(module: str, directory: str) -> None:
 
     def import_and_serve(pipe: Connection) -> int:
         imports = Imports(directory)
-        return _serve(pipe, imports) if _imports_quietly(module, directory) else _decline(pipe)
+        if not _imports_quietly(module, directory):
+            return _decline(pipe)
+        kube_clients.connect_ahead()
+        return _serve(pipe, imports)
 
     if not _residents:
         with contextlib.suppress(OSError):  # the task will meet the same trouble, and report it
