@@ -1,10 +1,12 @@
 """The quick walks over a result must give what Ansible's own give, down to each value's type."""
 
+import contextlib
 import copy
+import datetime
 from collections import OrderedDict
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from trimtab.engine.warm.accelerators import result_walks
@@ -22,6 +24,28 @@ VALUES = st.recursive(
         st.dictionaries(KEYS, inner, max_size=3).map(OrderedDict),
     ),
 )
+PLAIN_VALUES = st.recursive(
+    st.sampled_from([None, True, 1, 2**70, 1.5, "", "some text", "é😀", "\udcff"]),
+    lambda inner: st.one_of(
+        st.lists(inner, max_size=3),
+        st.dictionaries(st.sampled_from(["a", "é", "text", "\udcff"]), inner, max_size=3),
+    ),
+)
+
+
+@contextlib.contextmanager
+def quick_walks():
+    from ansible.module_utils import basic
+    from ansible.utils import unsafe_proxy
+    from ansible.vars import clean
+
+    with pytest.MonkeyPatch.context() as undo:
+        undo.setattr(unsafe_proxy, "wrap_var", unsafe_proxy.wrap_var)
+        undo.setattr(clean, "strip_internal_keys", clean.strip_internal_keys)
+        undo.setattr(basic, "remove_values", basic.remove_values)
+        undo.setattr(basic, "jsonify", basic.jsonify)
+        result_walks.install()
+        yield
 
 
 def typed(value):
@@ -40,8 +64,21 @@ def test_any_result_is_marked_and_stripped_as_ansible_does_it(result, kept):
         return typed(unsafe_proxy.wrap_var(result)), typed(stripped)
 
     expected = walked()
-    with pytest.MonkeyPatch.context() as undo:
-        undo.setattr(unsafe_proxy, "wrap_var", unsafe_proxy.wrap_var)
-        undo.setattr(clean, "strip_internal_keys", clean.strip_internal_keys)
-        result_walks.install()
+    with quick_walks():
         assert walked() == expected
+
+
+@given(st.one_of(PLAIN_VALUES, VALUES), st.sampled_from([set(), {"text"}, {"1"}]))
+@example({"when": datetime.date(2026, 1, 1), "set": {1}}, set())
+def test_any_answer_is_masked_and_written_as_ansible_does_it(answer, secrets):
+    from ansible.module_utils import basic
+
+    def outcome(function, *arguments):
+        try:
+            return typed(function(copy.deepcopy(answer), *arguments))
+        except TypeError as error:
+            return str(error)
+
+    expected = outcome(basic.remove_values, secrets), outcome(basic.jsonify)
+    with quick_walks():
+        assert (outcome(basic.remove_values, secrets), outcome(basic.jsonify)) == expected
