@@ -24,6 +24,8 @@ _OWN_COPY = Path(__file__).parents[3] / _COLLECTION
 
 def _load_own_failures() -> ModuleType:
     name, path = "_trimtab_failures", _OWN_COPY / "plugins" / "plugin_utils" / "_failures.py"
+    if name in sys.modules:  # the fork server has loaded it
+        return sys.modules[name]
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)

@@ -1,4 +1,4 @@
-"""Imports, once, the libraries that most runs would each import. No plugin is among them."""
+"""Imports, once, the libraries that most runs would each import. No plugin is taken from here."""
 
 import contextlib
 import importlib
@@ -32,6 +32,7 @@ _LIBRARIES = (
     "multiprocessing.synchronize",
     "netrc",
     "runpy",
+    "trimtab.engine.callback.trimtab_rescues",  # for what it loads; Ansible loads its own copy
 )
 
 

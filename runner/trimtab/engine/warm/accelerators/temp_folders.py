@@ -39,7 +39,10 @@ def _remove(original: Any, action: Any, tmp_path: str | None, force: bool = Fals
     shell = action._connection._shell
     folder = tmp_path or shell.tmpdir
     if action._should_remove_tmp_path(folder) and not why_not_local(action):
-        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            Path(folder).rmdir()  # most tasks never use theirs
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
         if not os.path.lexists(folder):
             shell.tmpdir = None
             return
