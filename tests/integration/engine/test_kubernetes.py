@@ -1,11 +1,15 @@
 """Kubernetes tasks share a process and its connections on the warm engine, and nothing more."""
 
+import contextlib
+import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from support.engines import ENGINES, assert_same, job_for, tasks_job
+from support.engines import ENGINES, Driver, assert_same, job_for, tasks_job
 
 pytestmark = pytest.mark.core
 
@@ -103,3 +107,57 @@ def test_credentials_pass_neither_between_tasks_nor_between_runs(
     after = drivers["warm"].run(job(weak))
     assert after.said("Result") == [False] * 5
     assert [failure.task for failure in after.verdict.failures] == ["Lookup"]
+
+
+@contextlib.contextmanager
+def noting_proxy(cluster):
+    """Give its URL, and each request as (the client's port, whether it bore a token)."""
+    noted = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            has_token = "Authorization" in self.headers
+            noted.append((self.client_address[1], has_token))
+            body = json.dumps(cluster.request("GET", self.path) if has_token else {}).encode()
+            self.send_response_only(200 if has_token else 401)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", noted
+        finally:
+            server.shutdown()
+
+
+def test_a_run_connects_ahead_of_its_tasks_and_gets_by_when_it_cannot(cluster, tmp_path):
+    tasks = """
+        - name: Look
+          kubernetes.core.k8s_info: {kind: Namespace, name: default, kubeconfig: "{{ own }}"}
+          loop: [1, 2]
+    """
+    with contextlib.closing(Driver("warm", tmp_path / "engine")) as driver:
+
+        def run(own):
+            variables, environment = {"own": own}, credentials(proxied)
+            shutil.rmtree(tmp_path / "run", ignore_errors=True)
+            done = driver.run(
+                tasks_job(tmp_path, tasks, variables=variables, environment=environment)
+            )
+            assert done.verdict.succeeded, done.verdict.message
+            assert [len(each["resources"]) for each in done.results()["Look"]["results"]] == [1, 1]
+
+        with noting_proxy(cluster) as (url, noted):
+            proxied = cluster.write_kubeconfig(tmp_path / "proxied", {"token": "t"}, server=url)
+            run("{{ omit }}")
+            assert all(has_token for _, has_token in noted), "discovery was not cached yet"
+            noted.clear()
+            run("{{ omit }}")
+            ports, tokens = zip(*noted, strict=True)
+            assert len(set(ports)) == 1
+            assert not tokens[0] and all(tokens[1:])
+        run(str(cluster.kubeconfig))  # while the run's own kubeconfig leads nowhere
