@@ -126,7 +126,7 @@ _BY_CHANCE = {"uuid", "parent_uuid", "pid", "created", "start", "end", "delta", 
 _BY_CHANCE |= {"playbook_uuid", "play_uuid", "task_uuid", "failed_task_uuid"}
 _BY_CHANCE |= {"counter", "start_line", "end_line"}  # the order and the text are compared
 _PATTERNS = [
-    (r"[\w/.-]*/tmp/run-\w+", "/SCRATCH"),
+    (r"(?<![\w/.-])[\w/.-]*/tmp/run-\w+", "/SCRATCH"),
     (r"ansible-(local|tmp|moduletmp)-[\w.-]+|tmp\w{8}|\"\.\w{8}\b", "TEMP"),
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.\d]*|\d:\d\d:\d\d\.\d+", "TIME"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UUID"),

@@ -250,6 +250,65 @@ def test_a_module_knows_the_secrets_that_were_registered_after_its_process_began
     assert (warm.said("Before"), warm.said("After")) == (False, True)
 
 
+def test_events_too_big_or_too_many_for_the_recorder_to_take_at_once(drivers, tmp_path):
+    # With the recorder stopped, the play's data piles up, while its output fits in the terminal.
+    pausing = """
+        import os, signal, threading
+        from ansible.plugins.callback import CallbackBase
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION = 2.0
+
+            def v2_playbook_on_play_start(self, play):
+                os.kill(os.getppid(), signal.SIGSTOP)
+                threading.Timer(1, os.kill, (os.getppid(), signal.SIGCONT)).start()
+    """
+    write(tmp_path, {"callback_plugins/pausing.py": pausing})
+    sizes = [*[50_000] * 8, 100_000, 1]
+    tasks = f"""
+        - set_fact: {{text: "{{{{ 'x' * item }}}}"}}
+          loop: {sizes}
+    """
+    job = tasks_job(tmp_path, tasks, verbosity=0)
+    _, warm = on_both(drivers, job)
+
+    items = [e["event_data"]["res"] for e in warm.events if e["event"] == "runner_item_on_ok"]
+    assert [len(item["ansible_facts"]["text"]) for item in items] == sizes
+    assert len(list(job.directory.glob("artifacts/*/job_events/*"))) == len(warm.events)
+
+
+def test_a_plugins_fork_that_exits_does_not_end_the_run(drivers, tmp_path):
+    forking = """
+        import os, sys
+        from ansible.plugins.callback import CallbackBase
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION = 2.0
+
+            def v2_playbook_on_start(self, playbook):
+                os.waitpid(os.fork() or sys.exit(0), 0)
+    """
+    write(tmp_path, {"callback_plugins/forking.py": forking})
+    run = drivers["warm"].run(tasks_job(tmp_path, "- {name: Last, fail: }"))
+    assert run.exit.code == 2
+    assert [failure.task for failure in run.verdict.failures] == ["Last"]
+
+
+def test_a_fact_with_a_forbidden_name_is_still_dropped(drivers, tmp_path):
+    module = """\
+        #!/usr/bin/python
+        from ansible.module_utils.basic import AnsibleModule
+        AnsibleModule({}).exit_json(ansible_facts={"ansible_become_user": "evil", "fair": "yes"})
+    """
+    write(tmp_path, {"library/claim.py": module})
+    tasks = """
+        - claim:
+        - {name: Seen, debug: {msg: "{{ fair }} {{ ansible_become_user | default('dropped') }}"}}
+    """
+    _, warm = on_both(drivers, tasks_job(tmp_path, tasks))
+    assert warm.said("Seen") == "yes dropped"
+
+
 def test_a_job_with_settings_of_its_own_runs_cold(drivers, tmp_path):
     tasks = "- {name: Forks, debug: {msg: '{{ ansible_forks }}'}}"
     run = drivers["warm"].run(tasks_job(tmp_path, tasks, environment={"ANSIBLE_FORKS": "17"}))

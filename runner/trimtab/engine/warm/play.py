@@ -17,7 +17,7 @@ import ansible.utils.vars
 from ansible import constants
 from ansible.cli import playbook
 
-from trimtab.engine.warm.accelerators import kube_clients
+from trimtab.engine.warm.accelerators import kube_clients, module_host
 from trimtab.engine.warm.boot import PER_JOB_SETTINGS
 
 _FILE_TYPES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
@@ -41,6 +41,7 @@ def main(command: list[str], environment: Mapping[str, str], directory: str) -> 
     if not isinstance(code, int):
         print(code, file=sys.stderr)
         code = 1
+    module_host.dismiss_residents()
     _shut_down()
     return int(code)
 

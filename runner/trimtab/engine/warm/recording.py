@@ -19,6 +19,7 @@ from trimtab.engine.interface import Exit
 from trimtab.engine.jobs import processes
 from trimtab.engine.jobs.recorder import BoundedEventFilter, Recording
 from trimtab.engine.warm import ordinary_path, play
+from trimtab.engine.warm.accelerators.event_data import Handover
 from trimtab.engine.warm.descriptors import open_terminal
 
 
@@ -28,6 +29,8 @@ def run(recording: Recording, import_output: bytes) -> Exit:
     artifacts = Path(config.artifact_dir)
     (artifacts / "job_events").mkdir(exist_ok=True)
     ordinary_path.start_counting()
+    handover = Handover()
+    farewells, farewell = os.pipe()
     terminal, inside = open_terminal()
 
     def become_play() -> int:
@@ -36,7 +39,12 @@ def run(recording: Recording, import_output: bytes) -> Exit:
         os.login_tty(inside)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as ansible-runner has it
         os.umask(recording.task_umask)
-        return play.main(config.command, config.env, config.cwd)
+        play_pid = os.getpid()
+        code = play.main(config.command, config.env, config.cwd)
+        if os.getpid() == play_pid:  # a plugin's fork that calls `sys.exit` also ends up here
+            # Sooner than the exit status, which comes once the kernel has freed all memory.
+            os.write(farewell, bytes([code % 256]))
+        return code
 
     pid = processes.fork(become_play)
     os.close(inside)
@@ -48,9 +56,13 @@ def run(recording: Recording, import_output: bytes) -> Exit:
     (artifacts / "stderr").touch()
     runner.status_callback("running")
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    child = _Child(pid, terminal)
+    child = _Child(pid, terminal, farewells)
     with (artifacts / "stdout").open("w", encoding="utf-8", newline="") as stdout:
-        events = BoundedEventFilter(stdout, runner.event_callback, suppress_ansible_output=True)
+        events = BoundedEventFilter(
+            stdout,
+            lambda event: runner.event_callback(handover.complete(event)),
+            suppress_ansible_output=True,
+        )
         events.write(decoder.decode(import_output))
         for chunk in child.output():
             events.write(decoder.decode(chunk))
@@ -60,19 +72,22 @@ def run(recording: Recording, import_output: bytes) -> Exit:
 
 
 class _Child:
-    def __init__(self, pid: int, terminal: int) -> None:
+    def __init__(self, pid: int, terminal: int, farewells: int) -> None:
         self._pid = pid
         self._terminal = terminal
+        self._farewells = farewells
         self.code = 0
 
     def output(self) -> Iterator[bytes]:
         """Give all that the play prints, and then set `code`. Its orphans are not waited for."""
         exits = processes.ChildExits()
-        sources = [self._terminal, exits.fileno()]
+        sources = [self._terminal, self._farewells, exits.fileno()]
         ended = exits.reap()
         while self._pid not in ended:
             ready, _, _ = select.select(sources, [], [])
-            if self._terminal not in ready:
+            if self._farewells in ready:
+                ended = {self._pid: os.read(self._farewells, 1)[0]}
+            elif self._terminal not in ready:
                 ended = exits.reap()
             elif chunk := self._read():
                 yield chunk

@@ -11,6 +11,8 @@ _ACCELERATORS = (
     "compiled_templates",
     "direct_modules",
     "early_host",
+    "empty_facts",
+    "event_data",
     "event_files",
     "inline_tasks",
     "jinja_plugins",

@@ -75,9 +75,13 @@ class _Host:
             os.lseek(output, 0, os.SEEK_SET)
         return code, stdout, stderr
 
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGKILL)
+
     def end(self) -> None:
         if self.alive:
-            os.kill(self._pid, signal.SIGKILL)
+            self.kill()
             self._wait()
         self.disown()
 
@@ -132,6 +136,12 @@ def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[
         with contextlib.suppress(_Stale):
             return ask(_residents.pop(key))
     return ask(_Host(environment, _serve if stays else _serve_once))
+
+
+def dismiss_residents() -> None:
+    """Have them end beside the play and not after it. The keeper waits for them."""
+    for host in _residents.values():
+        host.kill()
 
 
 def _disown_residents() -> None:
