@@ -239,7 +239,8 @@ def subjects_of(options: argparse.Namespace, project: Project) -> list[Subject]:
     ]
     if options.incumbent:
         command = [str(options.incumbent.absolute()), *shared]
-        subjects.append(Subject("incumbent", command, environment_of(options.incumbent_venv), True))
+        environment = environment_of(options.incumbent_venv.absolute())
+        subjects.append(Subject("incumbent", command, environment, slow=True))
     return subjects
 
 
