@@ -153,6 +153,9 @@ def test_a_run_connects_ahead_of_its_tasks_and_gets_by_when_it_cannot(cluster, t
 
         with noting_proxy(cluster) as (url, noted):
             proxied = cluster.write_kubeconfig(tmp_path / "proxied", {"token": "t"}, server=url)
+            for _ in range(2):  # the second time, another server's discovery is cached
+                run(str(cluster.kubeconfig))
+            assert noted == []
             run("{{ omit }}")
             assert all(has_token for _, has_token in noted), "discovery was not cached yet"
             noted.clear()

@@ -52,15 +52,33 @@ def connect_ahead() -> None:
     """Pool the client for the run's own kubeconfig, and get its TLS handshake done.
 
     Only a task that would have built the same client gets it. The one request bears no token, so
-    the runner's proxy answers it alone. Without cached discovery the client would need the API.
+    the runner's proxy answers it alone. If the client needs the API for its discovery, that is left
+    to the first task that wants it: a task for another cluster must not wait for this one.
     """
     owner = sys.modules.get(_POOL_OWNER)
-    if owner and os.environ.get("K8S_AUTH_KUBECONFIG") and _discovery_on_disk():
-        with contextlib.suppress(Exception):  # a task will meet the same trouble, and report it
-            with one_task():
+    if owner and os.environ.get("K8S_AUTH_KUBECONFIG"):
+        with contextlib.suppress(Exception, _Offline):  # a task will report any trouble
+            with one_task(), _offline():
                 api = owner.get_api_client().client.client
             url = f"{api.configuration.host}/version"
             api.rest_client.pool_manager.request("GET", url, timeout=_AHEAD_SECONDS, retries=False)
+
+
+class _Offline(BaseException):
+    """Not an `Exception`, which a client might catch and so be pooled half made."""
+
+
+@contextlib.contextmanager
+def _offline() -> Iterator[None]:
+    def refuse(*_: Any, **__: Any) -> None:
+        raise _Offline
+
+    rest_client = sys.modules["kubernetes.client.rest"].RESTClientObject
+    request, rest_client.request = rest_client.request, refuse
+    try:
+        yield
+    finally:
+        rest_client.request = request
 
 
 def _pool_by_server_name_too(owner: Any) -> None:
