@@ -253,7 +253,7 @@ def test_a_module_knows_the_secrets_that_were_registered_after_its_process_began
 def test_events_too_big_or_too_many_for_the_recorder_to_take_at_once(drivers, tmp_path):
     # With the recorder stopped, the play's data piles up, while its output fits in the terminal.
     pausing = """
-        import os, signal, threading
+        import glob, os, signal, threading
         from ansible.plugins.callback import CallbackBase
 
         class CallbackModule(CallbackBase):
@@ -262,9 +262,14 @@ def test_events_too_big_or_too_many_for_the_recorder_to_take_at_once(drivers, tm
             def v2_playbook_on_play_start(self, play):
                 os.kill(os.getppid(), signal.SIGSTOP)
                 threading.Timer(1, os.kill, (os.getppid(), signal.SIGCONT)).start()
+
+            def v2_playbook_on_task_start(self, task, is_conditional):
+                files = glob.glob(os.environ["AWX_ISOLATED_DATA_DIR"] + "/job_events/*partial*")
+                with open(os.path.dirname(__file__) + "/files_for_small_events", "w") as note:
+                    note.write(str(len(files)))
     """
     write(tmp_path, {"callback_plugins/pausing.py": pausing})
-    sizes = [*[50_000] * 8, 100_000, 1]
+    sizes = [100_000, *[50_000] * 8, 1]
     tasks = f"""
         - set_fact: {{text: "{{{{ 'x' * item }}}}"}}
           loop: {sizes}
@@ -275,6 +280,7 @@ def test_events_too_big_or_too_many_for_the_recorder_to_take_at_once(drivers, tm
     items = [e["event_data"]["res"] for e in warm.events if e["event"] == "runner_item_on_ok"]
     assert [len(item["ansible_facts"]["text"]) for item in items] == sizes
     assert len(list(job.directory.glob("artifacts/*/job_events/*"))) == len(warm.events)
+    assert (tmp_path / "callback_plugins/files_for_small_events").read_text() == "0"
 
 
 def test_a_plugins_fork_that_exits_does_not_end_the_run(drivers, tmp_path):

@@ -44,7 +44,7 @@ class WarmEngine:
         self._import_output = b""
         self._config_file: tuple[object, ...] = ()
         self._unfit = self._load() if _is_tested() else "ansible_version"
-        sys.path_importer_cache.clear()  # as Ansible does first thing, in every run
+        sys.path_importer_cache.clear()  # or each run would, and copy pages as it frees them
         gc.collect()
         gc.freeze()  # or the collector would touch, and so copy, every page in every run
 

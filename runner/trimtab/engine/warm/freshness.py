@@ -29,7 +29,8 @@ class Imports:
 
 
 def _collection_files() -> list[str | None]:
-    # They all come after their package. A look at the thousands before it would copy their pages.
+    # A run's collections come after their package, and the fork server must load none of its own.
+    # A look at the thousands of modules before it would copy their pages.
     recent = itertools.takewhile("ansible_collections".__ne__, reversed(sys.modules))
     return [
         getattr(sys.modules[name], "__file__", None)

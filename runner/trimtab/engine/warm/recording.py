@@ -30,7 +30,7 @@ def run(recording: Recording, import_output: bytes) -> Exit:
     (artifacts / "job_events").mkdir(exist_ok=True)
     ordinary_path.start_counting()
     handover = Handover()
-    farewells, farewell = os.pipe()
+    code_reader, code_writer = os.pipe()
     terminal, inside = open_terminal()
 
     def become_play() -> int:
@@ -43,7 +43,7 @@ def run(recording: Recording, import_output: bytes) -> Exit:
         code = play.main(config.command, config.env, config.cwd)
         if os.getpid() == play_pid:  # a plugin's fork that calls `sys.exit` also ends up here
             # Sooner than the exit status, which comes once the kernel has freed all memory.
-            os.write(farewell, bytes([code % 256]))
+            os.write(code_writer, bytes([code % 256]))
         return code
 
     pid = processes.fork(become_play)
@@ -56,7 +56,7 @@ def run(recording: Recording, import_output: bytes) -> Exit:
     (artifacts / "stderr").touch()
     runner.status_callback("running")
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    child = _Child(pid, terminal, farewells)
+    child = _Child(pid, terminal, code_reader)
     with (artifacts / "stdout").open("w", encoding="utf-8", newline="") as stdout:
         events = BoundedEventFilter(
             stdout,
@@ -72,21 +72,21 @@ def run(recording: Recording, import_output: bytes) -> Exit:
 
 
 class _Child:
-    def __init__(self, pid: int, terminal: int, farewells: int) -> None:
+    def __init__(self, pid: int, terminal: int, code_reader: int) -> None:
         self._pid = pid
         self._terminal = terminal
-        self._farewells = farewells
+        self._code_reader = code_reader
         self.code = 0
 
     def output(self) -> Iterator[bytes]:
         """Give all that the play prints, and then set `code`. Its orphans are not waited for."""
         exits = processes.ChildExits()
-        sources = [self._terminal, self._farewells, exits.fileno()]
+        sources = [self._terminal, self._code_reader, exits.fileno()]
         ended = exits.reap()
         while self._pid not in ended:
             ready, _, _ = select.select(sources, [], [])
-            if self._farewells in ready:
-                ended = {self._pid: os.read(self._farewells, 1)[0]}
+            if self._code_reader in ready:
+                ended = {self._pid: os.read(self._code_reader, 1)[0]}
             elif self._terminal not in ready:
                 ended = exits.reap()
             elif chunk := self._read():

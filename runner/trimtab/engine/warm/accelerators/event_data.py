@@ -50,7 +50,7 @@ class Handover:
         return event
 
 
-class _Cache:
+class _DataWriter:
     """Stands where the callback keeps its writer of files."""
 
     def __init__(self, callback: ModuleType, handover: Handover) -> None:
@@ -69,5 +69,5 @@ def install() -> None:
 def _load(original: Any, *args: Any, **options: Any) -> Any:
     module = original(*args, **options)
     if Handover.current and getattr(module, "__file__", None) == _CALLBACK:
-        module.event_context.cache = _Cache(module, Handover.current)
+        module.event_context.cache = _DataWriter(module, Handover.current)
     return module
