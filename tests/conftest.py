@@ -1,6 +1,7 @@
 """Fixtures that every test shares, and a guard against touching the machine's own cluster."""
 
 import os
+import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -23,6 +24,8 @@ def pytest_configure():
     os.environ["KUBECONFIG"] = os.devnull
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # A shell's background jobs ignore Ctrl-C, and so would every program that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
