@@ -14,10 +14,12 @@ from contextlib import suppress
 from itertools import groupby
 
 from support.cluster import Refused
-from support.operator import config_map
+from support.operator import ENGINE, config_map
 from support.waiting import eventually
 
 RESOURCES, REPLICAS = 50, 3
+# Every resource needs a run, and a cold one takes up to 20 s on a loaded machine.
+SECONDS_TO_SETTLE = 1200 if ENGINE == "cold" else 400
 TASKS = """
 - set_fact:
     run: "{{ lookup('env', 'KUBECONFIG') | basename }}"
@@ -95,7 +97,7 @@ class Chaos:
             self._use(seconds=self._lease_seconds * self._random.choice([0.3, 1.3]))
             undo()
 
-    def check(self, timeout=400):
+    def check(self, timeout=SECONDS_TO_SETTLE):
         """Wait for the dust to settle, and then hold the runner to its promises."""
 
         def settled():
