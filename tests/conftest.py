@@ -43,6 +43,16 @@ def cluster(sandbox):
     return Cluster(sandbox.kubeconfig, sandbox.kubectl)
 
 
+@pytest.fixture(scope="session")
+def other_cluster(tmp_path_factory):
+    """A second API server, with its own CA and credentials, to show which one a client reached."""
+    from support.cluster import Cluster
+    from trimtab.sandbox import Sandbox
+
+    with Sandbox(tmp_path_factory.mktemp("other-sandbox")).running() as running:
+        yield Cluster(running.kubeconfig, running.kubectl)
+
+
 @pytest.fixture
 def namespace(cluster):
     return cluster.new_namespace()
