@@ -57,6 +57,8 @@ def prepare(directory: Path, programs: dict[str, Path]) -> Commands:
             "--tls-private-key-file=server.key",
             "--client-ca-file=ca.crt",
             "--authorization-mode=RBAC",
+            # OpenShift's default, and stricter: what works with it also works without.
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--allow-privileged",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--service-account-issuer=https://kubernetes.default.svc",

@@ -90,3 +90,16 @@ def test_rbac_is_enforced(cluster, namespace, tmp_path):
     kubeconfig = cluster.kubeconfig_for(cluster.new_account(namespace), tmp_path / "kubeconfig")
     with pytest.raises(Refused, match="403"):
         Cluster(kubeconfig, cluster.kubectl_path).list("v1", "Secret", namespace)
+
+
+def test_only_who_may_delete_an_object_may_change_its_owners(cluster, namespace, tmp_path):
+    account = cluster.new_account(namespace)
+    rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create", "patch"]}
+    cluster.grant(account, [rule], namespace)
+    user = Cluster(cluster.kubeconfig_for(account, tmp_path / "kubeconfig"), cluster.kubectl_path)
+    settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}
+    made = eventually(lambda: user.apply(settings, namespace))
+    owner = {"apiVersion": "v1", "kind": "ServiceAccount"}
+    owner |= {key: account["metadata"][key] for key in ("name", "uid")}
+    with pytest.raises(Refused, match="cannot set an ownerRef on a resource you can't delete"):
+        user.patch(made, {"metadata": {"ownerReferences": [owner]}})
