@@ -24,9 +24,14 @@ def sandbox() -> None:
 
 @sandbox.command()
 @_directory
-def up(directory: Path) -> None:
+@click.option(
+    "--simulate-pods",
+    is_flag=True,
+    help="Report pods as running, Jobs as complete and claims as bound. No container runs.",
+)
+def up(directory: Path, simulate_pods: bool) -> None:
     """Start the sandbox, unless it is up."""
-    box = Sandbox(directory)
+    box = Sandbox(directory, simulate_pods=simulate_pods)
     box.up()
     option = (
         "" if directory == default_directory() else f" --directory {shlex.quote(str(directory))}"

@@ -13,12 +13,15 @@ import sys
 import threading
 import time
 import urllib.request
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from trimtab.sandbox.pods import NODE
 from trimtab.system.processes import die_with_parent
 
 _READY_FILE = "ready"
+_GO_ENVIRONMENT = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine == "aarch64" else {}
 
 
 def main() -> None:
@@ -31,11 +34,15 @@ def main() -> None:
         for name, command in order["commands"].items():
             if name == "kube-controller-manager":
                 _await_answer(order["server"] + "/readyz", daemons)
-            daemons[name] = _spawn(name, command)
+            daemons[name] = _spawn(name, command, _GO_ENVIRONMENT)
         # Pods cannot be created in a namespace until the controllers have made this account.
         _await_answer(
             order["server"] + "/api/v1/namespaces/default/serviceaccounts/default", daemons
         )
+        if order["simulate_pods"]:
+            command = [sys.executable, "-m", "trimtab.sandbox.pods", "kubeconfig"]
+            daemons["simulator"] = _spawn("simulator", command, os.environ)
+            _await_answer(f"{order['server']}/api/v1/nodes/{NODE}", daemons)
         Path(_READY_FILE).touch()
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
         _check_alive(daemons)
@@ -46,14 +53,16 @@ def main() -> None:
             daemon.wait()
 
 
-def _spawn(name: str, command: list[str]) -> subprocess.Popen[bytes]:
+def _spawn(
+    name: str, command: list[str], environment: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
     with Path(f"{name}.log").open("wb") as log:
         return subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env={"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine == "aarch64" else {},
+            env=environment,
             preexec_fn=die_with_parent,
         )
 

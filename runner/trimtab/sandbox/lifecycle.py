@@ -20,7 +20,8 @@ _START_TIMEOUT = 180
 _STOP_TIMEOUT = 30
 _PORT_ATTEMPTS = 3
 _FOLDERS = ("etcd", "kubectl-cache", "volume-plugins")
-_FILES = (*plan.FILES, "ready", *(f"{name}.log" for name in ("keeper", *binaries.PROGRAMS)))
+_LOGS = (f"{name}.log" for name in ("keeper", "simulator", *binaries.PROGRAMS))
+_FILES = (*plan.FILES, "ready", *_LOGS)
 
 
 def default_directory() -> Path:
@@ -28,8 +29,9 @@ def default_directory() -> Path:
 
 
 class Sandbox:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, *, simulate_pods: bool = False) -> None:
         self.directory = directory.absolute()
+        self.simulate_pods = simulate_pods
         self.kubeconfig = self.directory / "kubeconfig"
         self.kubectl = self.directory / "bin" / "kubectl"
         self._record = self.directory / "trimtab-sandbox.json"
@@ -65,6 +67,11 @@ class Sandbox:
 
     def up(self, *, tethered: bool = False) -> None:
         if self.is_up:
+            if self.simulate_pods and not json.loads(self._record.read_text()).get("simulate_pods"):
+                raise TrimtabError(
+                    f"The sandbox in {self.directory} is up, and does not simulate pods."
+                    " Run `trimtab sandbox down` first."
+                )
             return
         programs = binaries.find_programs()
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
@@ -106,8 +113,13 @@ class Sandbox:
                 text=True,
                 start_new_session=True,
             )
-        self._record.write_text(json.dumps({"pid": child.pid}))
-        order = {"commands": commands, "server": self.server, "tethered": tethered}
+        self._record.write_text(json.dumps({"pid": child.pid, "simulate_pods": self.simulate_pods}))
+        order = {
+            "commands": commands,
+            "server": self.server,
+            "tethered": tethered,
+            "simulate_pods": self.simulate_pods,
+        }
         print(json.dumps(order), file=child.stdin, flush=True)
         deadline = time.monotonic() + _START_TIMEOUT
         while not self.is_up:

@@ -8,11 +8,14 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import yaml
+
 from trimtab.system.certificates import KeyPair, issue, new_authority
 from trimtab.system.files import write_private
 
 Commands = dict[str, list[str]]
 
+_NAME = "trimtab-sandbox"
 _KEY_PAIRS = ("ca", "server", "accounts", "etcd", "admin")
 FILES = ("kubeconfig", "etcd-ca.crt", *(f"{n}.{end}" for n in _KEY_PAIRS for end in ("crt", "key")))
 
@@ -74,10 +77,20 @@ def prepare(directory: Path, programs: dict[str, Path]) -> Commands:
             "--root-ca-file=ca.crt",
             "--service-account-private-key-file=accounts.key",
             "--flex-volume-plugin-dir=volume-plugins",
+            # The simulated node sends no heartbeat, so it stays Ready with its simulator stopped.
+            "--node-monitor-grace-period=87600h",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
         ],
     }
+
+
+def is_sandbox_kubeconfig(path: Path) -> bool:
+    try:
+        config = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError:
+        return False
+    return isinstance(config, dict) and config.get("current-context") == _NAME
 
 
 def _write_credentials(directory: Path, server: str) -> None:
@@ -98,7 +111,6 @@ def _kubeconfig(server: str, authority: KeyPair, user: KeyPair) -> str:
     def encoded(pem: bytes) -> str:
         return base64.b64encode(pem).decode()
 
-    name = "trimtab-sandbox"
     cluster = {"server": server, "certificate-authority-data": encoded(authority.certificate_pem)}
     credentials = {
         "client-certificate-data": encoded(user.certificate_pem),
@@ -107,10 +119,10 @@ def _kubeconfig(server: str, authority: KeyPair, user: KeyPair) -> str:
     config = {
         "apiVersion": "v1",
         "kind": "Config",
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": cluster}],
-        "users": [{"name": name, "user": credentials}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "current-context": _NAME,
+        "clusters": [{"name": _NAME, "cluster": cluster}],
+        "users": [{"name": _NAME, "user": credentials}],
+        "contexts": [{"name": _NAME, "context": {"cluster": _NAME, "user": _NAME}}],
     }
     return json.dumps(config, indent=2)
 
