@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -35,14 +35,14 @@ def main() -> NoReturn:
 
 
 def incumbent_main() -> NoReturn:
-    """Act as `ansible-operator`, whose roles may rely on Jinja in resources being evaluated."""
-    _invoke(prog_name="ansible-operator", default_map={"run": {"mark_unsafe": False}})
+    """The same command, under the name that operators' images call."""
+    _invoke(prog_name="ansible-operator")
 
 
-def _invoke(**options: Any) -> NoReturn:
+def _invoke(prog_name: str) -> NoReturn:
     # Every error exits 1, as kubectl and ansible-operator do; click would use 2 for some.
     try:
-        sys.exit(trimtab.main(standalone_mode=False, **options))
+        sys.exit(trimtab.main(prog_name=prog_name, standalone_mode=False))
     except click.ClickException as error:
         error.show()
     except TrimtabError as error:

@@ -144,6 +144,7 @@ def settings_from(flags: dict[str, Any]) -> Settings:
     if flags.get("mark_unsafe") is False:
         log.warning(
             "Jinja in resources is evaluated with the operator's rights, except for watches with "
-            "markUnsafe: true. Pass --mark-unsafe unless a role depends on that"
+            "markUnsafe: true. Drop --mark-unsafe=false, and set markUnsafe: false only on the "
+            "watches whose roles depend on that"
         )
     return Settings(**flags)

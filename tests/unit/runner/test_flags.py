@@ -1,4 +1,5 @@
 import dataclasses
+import runpy
 import shlex
 from pathlib import Path
 
@@ -26,6 +27,15 @@ def parse(monkeypatch):
 
 def test_no_flags_give_the_default_settings(parse):
     assert parse("") == Settings()
+
+
+def test_the_images_command_has_the_same_defaults(parse, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(module, "run_process", parsed.append)
+    monkeypatch.setattr("sys.argv", ["ansible-operator", "run"])
+    with pytest.raises(SystemExit):
+        runpy.run_path(Path(__file__).parents[3] / "image/ansible-operator", run_name="__main__")
+    assert parsed == [Settings(mark_unsafe=True)]
 
 
 def test_every_setting_has_a_flag():
