@@ -41,11 +41,10 @@ LabelValue = Annotated[str, BeforeValidator(_label_text)]
 
 
 class Section(BaseModel):
-    """Keys match in any case, and a key left blank is not there. Unknown ones are kept aside."""
+    """Keys match in any case, and a key left blank is not there."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
-        extra="allow",
         coerce_numbers_to_str=True,
         str_strip_whitespace=True,
     )

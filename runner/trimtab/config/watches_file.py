@@ -1,17 +1,16 @@
 """Turns `watches.yaml` into watches, or into one message that lists all that is wrong with it."""
 
-import difflib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from trimtab.config.content import find_playbook, find_role
-from trimtab.config.schema import ContentEntry, Section, WatchEntry
+from trimtab.config.schema import ContentEntry, WatchEntry
 from trimtab.config.settings import Settings
 from trimtab.config.source import Location, Source
+from trimtab.config.unknown_keys import unknown_keys
 from trimtab.config.watch import Finalizer, Watch
 from trimtab.engine.interface import Content
 from trimtab.errors import TrimtabError
@@ -48,14 +47,22 @@ def load_watches(settings: Settings) -> WatchesFile:
     watches: dict[GVK, Watch] = {}
     errors, warnings = [], list(source.warnings)
     for index, data in enumerate(source.data):
+        strays = list(unknown_keys(data, (index,)))
+        for stray in strays:
+            told = errors if stray.is_error else warnings
+            told.append(source.describe(stray.location, stray.problem))
         try:
             entry = WatchEntry.model_validate(data)
-            warnings += [source.describe(*found) for found in _unknown_keys(entry, (index,))]
             if entry.gvk in watches:
                 raise _MistakeError(("kind",), f"{entry.gvk} is watched twice. Keep one entry")
             watches[entry.gvk] = _build(entry, settings)
         except ValidationError as invalid:
-            errors += [source.describe((index, *e["loc"]), _explain(e)) for e in invalid.errors()]
+            misspelt = {(*stray.location[:-1], stray.meant) for stray in strays}
+            errors += [
+                source.describe(location, _explain(error))
+                for error in invalid.errors()
+                if (location := (index, *error["loc"])) not in misspelt
+            ]
         except _MistakeError as mistake:
             errors.append(source.describe((index, *mistake.location), mistake.problem))
     if errors:
@@ -65,9 +72,7 @@ def load_watches(settings: Settings) -> WatchesFile:
 
 def _explain(error: ErrorDetails) -> str:
     if error["type"] == "missing":
-        written = [key for key in error["input"] if isinstance(key, str)]
-        similar = difflib.get_close_matches(str(error["loc"][-1]), written, n=1)
-        return "missing. " + (f"Is {similar[0]!r} meant to be it?" if similar else "Add this key")
+        return "missing. Add this key"
     if error["type"] == "string_too_short":
         return "empty. Give it a value"
     if error["type"] == "value_error":
@@ -77,21 +82,6 @@ def _explain(error: ErrorDetails) -> str:
     if expected := _EXPECTED.get(error["type"].split("_")[0]):
         return f"found {found}. Write {expected}"
     return f"found {found}. {error['msg'].replace('Input should', 'It should')}"
-
-
-def _unknown_keys(section: Section, location: Location) -> Iterator[tuple[Location, str]]:
-    known = {key.lower(): key for key in section.known_keys()}
-    for key in section.model_extra or ():
-        nearest = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)[0]
-        yield (*location, key), f"unknown, and ignored. The nearest known key is {known[nearest]}"
-    for name, alias in zip(type(section).model_fields, known.values(), strict=True):
-        value = getattr(section, name)
-        if isinstance(value, Section):
-            yield from _unknown_keys(value, (*location, alias))
-        elif isinstance(value, list):
-            for index, item in enumerate(value):
-                if isinstance(item, Section):
-                    yield from _unknown_keys(item, (*location, alias, index))
 
 
 def _build(entry: WatchEntry, settings: Settings) -> Watch:

@@ -15,7 +15,7 @@ MISTAKES = [
     (WATCHES, "role: site", "playbook: a.yml", ("error", WATCHES, "a.yml", "no playbook")),
     (WATCHES, "  kind", "\tkind", ("error", WATCHES, "kind", "Use spaces")),
     (WATCHES, "Resources: true", "Resources: 7", ("error", WATCHES, ": 7", "true or false")),
-    (WATCHES, "markUnsafe", "markUnsave", ("warning", WATCHES, "markUnsave", "is markUnsafe")),
+    (WATCHES, "markUnsafe", "markUnsave", ("error", WATCHES, "markUnsave", "mean markUnsafe")),
     (WATCHES, "version: v1", "version: v2", ("error", CRD, "versions:", "CRD serves v1")),
     (WATCHES, "kind: Site", "kind: site", ("error", WATCHES, "kind:", "Write the kind as Site")),
     (WATCHES, "  markUnsafe", FINALIZER, ("error", RBAC, "rules:", "may not patch sites ")),
@@ -73,10 +73,10 @@ def test_sound_variation(scaffold, file, old, new):
 
 
 def test_a_warning_stays_one_beside_an_error(scaffold):
-    scaffold.replace(WATCHES, "markUnsafe", "markUnsave")
+    scaffold.replace(WATCHES, "markUnsafe", "reviewed")
     scaffold.append(WATCHES, "- {version: v1, role: site}\n")
     scaffold.expect(
-        ("warning", WATCHES, "markUnsave", "unknown"), ("error", WATCHES, "role", "kind: missing")
+        ("warning", WATCHES, "reviewed", "unknown"), ("error", WATCHES, "role", "kind: missing")
     )
 
 

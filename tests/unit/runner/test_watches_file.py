@@ -106,7 +106,7 @@ def test_the_way_a_file_was_saved_changes_nothing(load, text):
         ("kind: Site", "watches.yaml:1: expected a list of watches"),
         ("- site", "watches.yaml:1: found 'site'. Write a mapping"),
         (HEAD, "watches.yaml:1: Site has nothing to run. Add `role` or `playbook`."),
-        ("- verison: v1\n  kind: A", "watches.yaml:1: version: missing. Is 'verison' meant"),
+        ("- verison: v1\n  kind: A", "watches.yaml:1: verison: unknown. Did you mean version?"),
         ("- version: apps/v1\n  kind: A", ":1: version: 'apps/v1' cannot hold a space or a slash"),
         (HEAD + "  role: nope", "watches.yaml:4: role: there is no role 'nope'. Looked for"),
         (HEAD + "  playbook: nope.yml", "watches.yaml:4: playbook: there is no file"),
@@ -138,13 +138,68 @@ def test_a_mistake_is_named_with_file_line_key_and_remedy(load, text, expected):
     assert expected in str(refusal.value)
 
 
-def test_an_unknown_key_is_a_warning_that_names_the_nearest(load):  # D21
-    assert load(PLAIN + "  reconcilPeriod: 1m\n  selector: {matchLables: {}}").warnings == (
-        "watches.yaml:6: reconcilPeriod: unknown, and ignored. "
-        "The nearest known key is reconcilePeriod.",
-        "watches.yaml:7: selector.matchLables: unknown, and ignored. "
-        "The nearest known key is matchLabels.",
-    )
+NEAR_MISSES = """
+    reconcilPeriod=reconcilePeriod reconcile_period=reconcilePeriod RECONCILE-PERIOD=reconcilePeriod
+    reconciliationPeriod=reconcilePeriod managedStatus=manageStatus markUnsave=markUnsafe
+    selectors=selector selctor=selector labelSelector=selector finalizers=finalizer
+    finaliser=finalizer var=vars vras=vars extra_vars=vars roles=role rolePath=role knid=kind
+    playbooks=playbook apiVersion=version black_list=blacklist blocklist=blacklist
+    watchDependents=watchDependentResources watchDependantResource=watchDependentResources
+    watchAnnotationChanges=watchAnnotationsChanges snakeCase=snakeCaseParameters
+    snakeCaseParams=snakeCaseParameters watchClusterResources=watchClusterScopedResources
+    maxArtifacts=maxRunnerArtifacts
+"""
+
+
+@pytest.mark.parametrize("pair", NEAR_MISSES.split())
+def test_a_near_miss_is_an_error(load, pair):  # D21
+    written, meant = pair.split("=")
+    with pytest.raises(TrimtabError) as refusal:
+        load(f"{PLAIN}  {written}: x")
+    assert str(refusal.value) == f"watches.yaml:6: {written}: unknown. Did you mean {meant}?"
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "selector: {matchLabel: {a: b}}",
+            "selector.matchLabel: unknown. Did you mean matchLabels?",
+        ),
+        ("selector: {tier: web}", "selector.tier: unknown. The keys here are matchLabels, match"),
+        ("Selector: {tier: }", "Selector.tier: unknown. The keys here are"),
+        ("selector: {key: a}", "key belongs in an item of selector.matchExpressions"),
+        ("selector: {matchExpressions: [{key: a, operator: In, value: b}]}", "mean values?"),
+        ("selector: {matchExpressions: [{key: a, operator: Exists, not: 1}]}", ".not: unknown."),
+        ("finalizer: {name: a/b, role: site, state: absent}", "finalizer.state: unknown. The"),
+        ("finalizer: {name: a/b, role: site, runTimeout: 1s}", "runTimeout belongs in the watch"),
+        ("matchLabels: {a: b}", "matchLabels: unknown here. matchLabels belongs under selector."),
+        ("match_expression: []", "matchExpressions belongs under selector."),
+        ("selector:\n  matchLabels:", ":7: matchLabels: unknown here."),
+        ("blacklist: [{version: v1, kinds: Pod}]", "blacklist.kinds: unknown. Did you mean kind?"),
+        ("blacklist: [{apiVersion: v1, kind: Pod}]", "Did you mean version?"),
+        ("blacklist: [{version: v1, kind: Pod, selector: {}}]", "selector belongs in the watch"),
+    ],
+)
+def test_a_key_out_of_place_is_an_error(load, line, expected):
+    with pytest.raises(TrimtabError) as refusal:
+        load(f"{PLAIN}  {line}")
+    assert expected in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "key", ["description", "name", "owner", "notes", "x-defaults", "chart", "maxWorkers", "url"]
+)
+def test_any_other_unknown_key_is_a_warning(load, key):
+    loaded = load(f"{PLAIN}  {key}: x")
+    assert loaded.watches == load(PLAIN).watches
+    [warning] = loaded.warnings
+    assert warning.startswith(f"watches.yaml:6: {key}: unknown, and ignored. The nearest known")
+
+
+def test_labels_and_variables_may_have_any_name(load):
+    text = "  selector: {MATCHLABELS: {roles: a}}\n  vars: {kinds: 1, matchLabel: 2}"
+    assert load(PLAIN + text).warnings == ()
 
 
 def test_variables_are_replaced_and_other_dollars_stay(load):  # D21
