@@ -45,7 +45,8 @@ def load_watches(settings: Settings) -> WatchesFile:
     if not source.data or not isinstance(source.data, list):
         raise TrimtabError(source.describe((), f"expected a list of watches, such as `{_EXAMPLE}`"))
     watches: dict[GVK, Watch] = {}
-    errors, warnings = [], list(source.warnings)
+    errors: list[str] = []
+    warnings = list(source.warnings)
     for index, data in enumerate(source.data):
         strays = list(unknown_keys(data, (index,)))
         for stray in strays:
