@@ -7,6 +7,7 @@ JOBS ?= 4
 BIN := $(CURDIR)/.venv/bin
 UV := $(BIN)/uv
 PYTEST := -m pytest --numprocesses $(JOBS) --dist loadgroup
+LATER_CORES := .venvs/2.19/.installed .venvs/newest/.installed
 
 # Without bytecode, each start of Ansible takes more than twice as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -19,9 +20,9 @@ help: ## List these targets
 demo: install ## Run an example operator on a real API server
 	$(BIN)/python examples/demo.py
 
-test: install .venvs/oldest/.installed .venvs/newest/.installed ## Run every test
+test: install $(LATER_CORES) ## Run every test
 	$(BIN)/python $(PYTEST)
-	.venvs/oldest/bin/python $(PYTEST) --maxprocesses 2 -m core
+	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m core
 	.venvs/newest/bin/python $(PYTEST) --maxprocesses 2 -m core
 
 quick: install ## Run the tests that need no server
@@ -43,16 +44,17 @@ $(UV):
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install uv
 
+# As the README installs it, with the versions that are in the image.
 .venv/.installed: pyproject.toml | $(UV)
-	$(UV) pip install --python $(BIN)/python --editable '.[sandbox]' --group dev
+	$(UV) pip install --python $(BIN)/python --editable '.[image,sandbox]' --group dev
 	touch $@
 
-# The versions in ansible-operator's image, and the newest that this machine's Pythons allow.
-.venvs/oldest/.installed: PYTHONS := 3.12 3.11 3.13
-.venvs/oldest/.installed: PINS := 'ansible-core==2.18.*' 'kubernetes==33.1.*'
+# ansible-core 2.19, which rewrote templating, and the newest that this machine's Pythons allow.
+.venvs/2.19/.installed: PYTHONS := 3.12 3.11 3.13
+.venvs/2.19/.installed: PINS := 'ansible-core==2.19.*'
 .venvs/newest/.installed: PYTHONS := 3.15 3.14 3.13 3.12 3.11
 
-.venvs/%/.installed: pyproject.toml | $(UV)
+$(LATER_CORES): pyproject.toml | $(UV)
 	$(UV) venv --allow-existing --python "$$(.ci/find-python $(PYTHONS) || echo $(PYTHON))" $(@D)
 	$(UV) pip install --python $(@D)/bin/python --editable '.[sandbox]' --group test $(PINS)
 	touch $@
