@@ -16,16 +16,12 @@ BASE_PYTHON = "3.11"  # Debian 12's
 def gather_wheels():
     """Download outside the build, where pip has the user's own index and certificates."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    defaults = dict(
-        line.removeprefix("ARG ").split("=")
-        for line in (ROOT / "Containerfile").read_text().splitlines()
-        if line.startswith("ARG ") and "=" in line
-    )
     requirements = [
         *project["build-system"]["requires"],
         *project["project"]["dependencies"],
-        f"ansible-core=={defaults['ANSIBLE_CORE_VERSION']}.*",
-        f"kubernetes=={defaults['KUBERNETES_CLIENT_VERSION']}.*",
+        *project["project"]["optional-dependencies"]["image"],
+        "pip",
+        *("jmespath", "passlib"),  # for a derived image to install
     ]
 
     def download(folder):
@@ -35,6 +31,11 @@ def gather_wheels():
         assert done.returncode == 0, done.stderr.decode()[-2000:]
 
     return cached("wheels", requirements, download)
+
+
+@pytest.fixture(scope="session")
+def wheels(base_image):
+    return gather_wheels()
 
 
 @pytest.fixture(scope="session")

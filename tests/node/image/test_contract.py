@@ -63,7 +63,7 @@ def test_the_image_keeps_the_contract(cluster, namespace, base_image):
         "command": True,
         "tools": [True] * 4,
         "core": "2.18",
-        "absent": ["pip", "rattler"],
+        "absent": ["rattler"],
         "compiled": True,
         "hosts": "localhost ansible_connection=local\n",
         "collection": True,
