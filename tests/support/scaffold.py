@@ -26,7 +26,8 @@ class Scaffold:
         self.write(file, (self.folder / file).read_text() + text)
 
     def findings(self, *, ansible=False):
-        return check_project(self.folder, parse_run_arguments, ansible=ansible)
+        findings = check_project(self.folder, parse_run_arguments, ansible=ansible)
+        return [each for each in findings if each.check != "version"]  # tests run on several
 
     def expect(self, *expected, ansible=False):
         """Each is a severity, a file, text on the finding's line, and text in what it says."""

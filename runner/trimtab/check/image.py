@@ -10,6 +10,7 @@ from typing import Self
 from trimtab.check import documents
 from trimtab.check.documents import Text, UnreadableError, items, place_of, text_at
 from trimtab.check.findings import Place
+from trimtab.check.recipe import Stage, operator_stages
 
 HOME = "/opt/ansible"
 _RECIPES = ("Containerfile", "Dockerfile", "build/Dockerfile")
@@ -20,6 +21,8 @@ _ENTRYPOINT = re.compile(r"^[ \t]*ENTRYPOINT\s+((?:.*\\[ \t]*\r?\n)*.*)", re.I |
 @dataclass
 class Image:
     recipe: str = ""
+    stages: list[Stage] = field(default_factory=list)
+    """Those that are built on the operator base image."""
     entrypoint: list[str] | None = None
     """None where the base image's is kept."""
     requirements: dict[str, Place] = field(default_factory=dict)
@@ -40,6 +43,7 @@ class Image:
         if recipe := next(filter(Path.is_file, map(Path, _RECIPES)), None):
             with suppress(UnreadableError):
                 image.recipe = re.sub(r"(?m)^[ \t]*#.*", "", documents.read_text(recipe))
+                image.stages = operator_stages(recipe, image.recipe)
                 image.entrypoint = _entrypoint(recipe, image.recipe)
         return image
 

@@ -11,8 +11,10 @@ from trimtab.check import crds, rbac
 from trimtab.check.findings import Finding, Place
 from trimtab.check.image import HOME, Image
 from trimtab.check.manifests import Manifests, load_manifests
+from trimtab.check.programs import check_programs
 from trimtab.check.syntax import Syntax
 from trimtab.check.tasks import Survey
+from trimtab.check.versions import check_ansible_version
 from trimtab.check.watches import Watches, check_watches, in_project
 from trimtab.check.workload import Parser, Workload, check_lifetime, read_arguments
 from trimtab.config.settings import Settings
@@ -39,6 +41,8 @@ def _shown(file: Path, folder: Path) -> Path:
 def _findings(parse: Parser, folder: Path, *, ansible: bool) -> Iterator[Finding]:
     image, manifests = Image.read(), load_manifests()
     yield from manifests.findings
+    for stage in image.stages:
+        yield from check_programs(stage)
     settings, workload = None, Workload.find(manifests.deployed)
     if workload:
         settings, findings = read_arguments(workload, image.entrypoint, parse)
@@ -54,6 +58,8 @@ def _findings(parse: Parser, folder: Path, *, ansible: bool) -> Iterator[Finding
     for finding in _against_manifests(watches, manifests, workload, settings):
         yield _in_doubt(finding, manifests.gaps[0]) if manifests.gaps else finding
     if ansible:
+        base = image.stages[-1].instructions[0].place if image.stages else None
+        yield from check_ansible_version(base or Place(local.watches_file))
         survey = Survey()
         for content, place in watches.content.items():
             survey.add(content, place)
