@@ -59,6 +59,7 @@ def test_molecule_passes_and_leaves_nothing_running(folder, tmp_path):
         left = processes_with(*scratch.popitem())
         for process in left:
             process.kill()
+    assert "Expect the operator's Deployment to be available" in output
     assert "Expect that RBAC refused the operator nothing" in output
     assert left == []
 
