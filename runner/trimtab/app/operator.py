@@ -110,12 +110,7 @@ class Operator:
 
         # run -> verdict -> status
         proxy = Proxy(
-            client,
-            discovery,
-            dependents,
-            triggers,
-            root.scratch,
-            inject_owner=settings.inject_owner_ref,
+            client, discovery, dependents, triggers, inject_owner=settings.inject_owner_ref
         )
         supervisor.on_shutdown("API proxy", (await proxy.start(settings.proxy_port)).close)
         role_metrics = {"TRIMTAB_METRICS_URL": await self._take_role_metrics(proxy)}
@@ -140,6 +135,7 @@ class Operator:
             first_pass=primaries.first_pass,
             on_finished=self._metrics.reconciled,
             on_forgotten=reconciler.forget,
+            end_async_tasks=engine.end_async_tasks,
         )
         election = new_election(settings, client, self._identity, dispatcher, vitals.unfitness)
         self._election, vitals.election, vitals.primaries = election, election, primaries

@@ -110,6 +110,12 @@ class Channel:
             kind, body = await self._receive()
         return Exit(**body) if kind == "exit" else None
 
+    async def wait_closed(self) -> None:
+        """Return once the job's last process is gone."""
+        with contextlib.suppress(ConnectionError):
+            while await self._reader.read(2**16):
+                pass
+
     def cancel(self) -> None:
         with contextlib.suppress(OSError):
             self._writer.write_eof()
@@ -117,11 +123,15 @@ class Channel:
     async def kill(self) -> None:
         """Cancel the job and wait until its processes are gone."""
         self.cancel()
-        if not await self._drained() and self.keeper is not None:
-            # The fork server inherits what a dead keeper leaves, and kills it.
+        if not await self._drained():
+            self.kill_keeper()
+            await self._drained()
+
+    def kill_keeper(self) -> None:
+        """The fork server inherits what a dead keeper leaves, and kills it."""
+        if self.keeper is not None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.keeper, signal.SIGKILL)
-            await self._drained()
 
     def close(self) -> None:
         self._writer.transport.abort()
@@ -136,12 +146,9 @@ class Channel:
     async def _drained(self) -> bool:
         try:
             async with asyncio.timeout(KILL_SECONDS):
-                while await self._reader.read(2**16):
-                    pass
+                await self.wait_closed()
         except TimeoutError:
             return False
-        except ConnectionError:
-            pass
         return True
 
 
@@ -154,6 +161,8 @@ class ForkingEngine:
         self._server: ForkServer | None = None
         self._starting: asyncio.Task[ForkServer | str] | None = None
         self._channels: set[Channel] = set()
+        self._going_on: dict[asyncio.Task[None], tuple[Any, Channel]] = {}
+        """The finished jobs whose `async` tasks still run, each with its label."""
         self._closed = False
         self._warned_of_shadow = False
 
@@ -183,6 +192,19 @@ class ForkingEngine:
             await server.stop(patience=0)
         return Exit(wire.NOT_RUN, "The engine could not start a process for the run")
 
+    async def end_async_tasks(self, chosen: Callable[[Any], bool]) -> None:
+        doomed = {
+            wait: channel for wait, (label, channel) in self._going_on.items() if chosen(label)
+        }
+        if not doomed:
+            return
+        for channel in doomed.values():
+            channel.cancel()
+        _, stuck = await asyncio.wait(doomed, timeout=KILL_SECONDS)
+        for wait in stuck:
+            doomed[wait].kill_keeper()
+        await asyncio.wait(doomed, timeout=KILL_SECONDS)
+
     async def fault(self) -> str | None:
         try:
             await self._running_server()
@@ -194,6 +216,7 @@ class ForkingEngine:
         self._closed = True
         for channel in self._channels:
             channel.cancel()
+        await self.end_async_tasks(lambda _: True)
         if self._starting is not None:
             self._starting.cancel()
             await asyncio.wait([self._starting])
@@ -247,14 +270,25 @@ class ForkingEngine:
         self, channel: Channel, job: Job, on_event: Callable[[Event], None]
     ) -> Exit | None:
         self._channels.add(channel)
+        outcome = None
         try:
-            return await channel.follow(job, on_event)
+            outcome = await channel.follow(job, on_event)
         except BaseException:
             await channel.kill()
             raise
         finally:
             self._channels.discard(channel)
-            channel.close()
+            if outcome and outcome.goes_on and not self._closed:
+                self._keep_open(channel, job.label)
+            else:
+                channel.close()
+        return outcome
+
+    def _keep_open(self, channel: Channel, label: Any) -> None:
+        """Closing the channel would kill the job's `async` tasks."""
+        wait = asyncio.create_task(channel.wait_closed(), name="async tasks")
+        self._going_on[wait] = label, channel
+        wait.add_done_callback(lambda _: self._going_on.pop(wait)[1].close())
 
     def _warn_of_shadow(self, event: Event) -> None:
         if event.get("event") != "trimtab_on_start" or self._warned_of_shadow:

@@ -36,6 +36,10 @@ class Job:
     verbosity: int = 0
     arguments: tuple[str, ...] = ()
     """More arguments for `ansible-playbook`."""
+    api_url: str | None = field(default=None, repr=False)
+    """The job gets a kubeconfig that leads here. All URLs of one engine lead to the same API."""
+    label: Any = None
+    """The caller's own, to choose jobs by in `Engine.end_async_tasks`."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Exit:
     """A cause that only the engine can see, such as a full disk."""
     ordinary_path: Mapping[str, int] = field(default_factory=dict)
     """How often the fast path stepped aside, by reason."""
+    goes_on: bool = False
+    """Whether `async` tasks of the job are still running."""
 
 
 class Engine(Protocol):
@@ -55,8 +61,12 @@ class Engine(Protocol):
     async def run(self, job: Job, on_event: Callable[[Event], None]) -> Exit:
         """Run one job, passing on its events as they happen. Jobs may run side by side.
 
-        Cancelling the call kills the job's whole process tree before the call ends.
+        Only its `async` tasks may outlast the call. Cancelling the call kills the job's whole
+        process tree, those too, before the call ends.
         """
+
+    async def end_async_tasks(self, chosen: Callable[[Any], bool]) -> None:
+        """Kill what is still running of the finished jobs whose labels are `chosen`."""
 
     async def fault(self) -> str | None:
         """Say why no job at all could run now, or None if jobs can."""

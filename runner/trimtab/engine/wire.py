@@ -1,6 +1,7 @@
 """The lines of JSON that pass between the runner and one job, over the job's own socket.
 
 The runner sends the job. The job answers with `keeper`, any number of `event`, and `exit`.
+If its `async` tasks go on after that, the socket stays open until they have ended.
 The runner cancels a job by closing its end, so a runner that dies cancels all of its jobs.
 """
 
@@ -42,6 +43,7 @@ def encode_job(job: Job) -> bytes:
             "content": str(job.content.path.absolute()),
             "variables": dict(job.variables),
             "environment": dict(job.environment),
+            "api_url": job.api_url,
             "verbosity": job.verbosity,
             "arguments": job.arguments,
         },
@@ -60,6 +62,7 @@ def decode_job(line: bytes) -> Job | None:
         content=Role(content) if kind == "role" else Playbook(content),
         variables=body["variables"],
         environment=body["environment"],
+        api_url=body["api_url"],
         verbosity=body["verbosity"],
         arguments=tuple(body["arguments"]),
     )

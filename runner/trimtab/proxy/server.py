@@ -1,17 +1,17 @@
 """Listens on loopback, admits live runs alone, and forwards with the runner's credentials.
 
-It speaks TLS because kubectl sends no token over plain HTTP. The other way, a credential in the
-URL, would make each run look like a new cluster to clients that cache discovery.
+It speaks plain HTTP, so that no TLS setting of a task, meant for the real API server or for another
+cluster, can keep that task out. A run's credential is a part of its URL: kubectl and helm send no
+token over HTTP, and a task that names another server thereby drops the credential too.
 """
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from aiohttp import web
+from yarl import URL
 
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
@@ -23,8 +23,6 @@ from trimtab.proxy.session import Session
 from trimtab.proxy.target import Target
 from trimtab.proxy.tunnel import tunnel
 from trimtab.system import listeners
-from trimtab.system.certificates import issue, new_authority
-from trimtab.system.files import write_private
 from trimtab.watch.dependents import Dependents
 from trimtab.watch.triggers import Triggers
 
@@ -32,6 +30,10 @@ _TIMEOUT = 65  # the API server gives up on a request after 60 s
 _MAX_BODY = 16 * 2**20
 _MAX_LINE = 2**20  # exec carries its command in the URL
 _READS = ("GET", "HEAD", "OPTIONS")
+_NOT_ADMITTED = (
+    "this is not the credential of a live run; it is the path of the server's URL in KUBECONFIG, "
+    "which kubectl before 1.34 leaves out of --raw requests"
+)
 
 
 class Proxy:
@@ -41,7 +43,6 @@ class Proxy:
         discovery: Discovery,
         dependents: Dependents,
         triggers: Triggers,
-        scratch: Path,
         *,
         inject_owner: bool,
     ) -> None:
@@ -49,48 +50,32 @@ class Proxy:
         """The live runs, by token."""
         self._client, self._discovery = client, discovery
         self._dependents, self._triggers = dependents, triggers
-        self._scratch, self._inject_owner = scratch, inject_owner
-        self._cluster: dict[str, str] = {}
+        self._inject_owner = inject_owner
+        self._url = ""
 
     async def start(self, port: int) -> listeners.Listener:
-        authority = new_authority("trimtab-proxy")
-        tls = issue(authority, "trimtab-proxy", hosts=["127.0.0.1"]).server_context()
         app = web.Application(client_max_size=_MAX_BODY)
         app.router.add_route("*", "/{path:.*}", self._handle)
         sock = listeners.bind(f"127.0.0.1:{port}", "--proxy-port")
-        self._cluster = {
-            "server": f"https://127.0.0.1:{sock.getsockname()[1]}",
-            "certificate-authority": str(
-                write_private(self._scratch / "proxy-ca.crt", authority.certificate_pem)
-            ),
-        }
-        return await listeners.serve(app, sock, tls, max_line_size=_MAX_LINE)
+        self._url = f"http://127.0.0.1:{sock.getsockname()[1]}"
+        return await listeners.serve(app, sock, max_line_size=_MAX_LINE)
 
     @asynccontextmanager
-    async def admit(self, session: Session, ident: str) -> AsyncIterator[Path]:
-        """Yield a kubeconfig that works until the block ends."""
-        name, kubeconfig = "trimtab", self._scratch / f"kubeconfig-{ident}"
-        content = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": name,
-            "clusters": [{"name": name, "cluster": self._cluster}],
-            "users": [{"name": name, "user": {"token": session.token}}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-        }
+    async def admit(self, session: Session) -> AsyncIterator[str]:
+        """Yield the API's URL for one run, which works until the block ends."""
         self.sessions[session.token] = session
         try:
-            yield write_private(kubeconfig, json.dumps(content))
+            yield f"{self._url}/{session.token}"
         finally:
             del self.sessions[session.token]
-            with suppress(OSError):
-                kubeconfig.unlink()
             await session.close()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        session = self.sessions.get(listeners.bearer_token(request))
+        token, _, rest = request.raw_path.removeprefix("/").partition("/")
+        session = self.sessions.get(token)
         if not session or not (connection := request.transport):
-            return refusal(401, "Unauthorized", "this is not the credential of a live run")
+            return refusal(401, "Unauthorized", _NOT_ADMITTED)
+        request = request.clone(rel_url=URL(f"/{rest.lstrip('/')}", encoded=True))
         session.connections.add(connection)
         try:
             return await self._forward(request, session)

@@ -25,11 +25,13 @@ class Dispatcher:
         first_pass: Callable[[], Iterable[tuple[Key, Cause]]],
         on_finished: Callable[[Ticket, Outcome | None], None],
         on_forgotten: Callable[[Key], None],
+        end_async_tasks: Callable[[Callable[[Key], bool]], Awaitable[None]],
     ) -> None:
         """`on_finished` gets None for a reconcile that raised. `on_forgotten` never meets a run."""
         self._schedule, self._shard_count = schedule, shard_count
         self._reconcile, self._first_pass = reconcile, first_pass
         self._on_finished, self._on_forgotten = on_finished, on_forgotten
+        self._end_async_tasks = end_async_tasks
         self._guards: dict[int, Guard] = {}
         self._runs: dict[Key, asyncio.Task[Outcome]] = {}
         self._gone: set[Key] = set()
@@ -59,19 +61,20 @@ class Dispatcher:
                 self.submit(key, cause)
 
     async def hand_over(self, shard: int, grace: float) -> None:
-        """Start no more of a shard's runs, and return once those in flight have ended."""
+        """Start no more of a shard's runs, and return once nothing of them is running."""
         self._guards.pop(shard, None)
         for key in self._schedule.keys():  # noqa: SIM118 - not a dict
             if self._shard(key) == shard:
                 self._schedule.forget(key)
-        if not (runs := {run: key for key, run in self._runs.items() if self._shard(key) == shard}):
-            return
-        _, unfinished = await asyncio.wait(runs, timeout=grace)
+        runs = {run: key for key, run in self._runs.items() if self._shard(key) == shard}
+        unfinished = (await asyncio.wait(runs, timeout=grace))[1] if runs else ()
         for run in unfinished:
             if not run.cancelling():
                 log.warning("Abandoning a run", resource=str(runs[run]))
                 run.cancel()
-        await asyncio.wait(runs)
+        await self._end_async_tasks(lambda key: self._shard(key) == shard)
+        if runs:
+            await asyncio.wait(runs)
 
     def _shard(self, key: Key) -> int:
         return shard_of(key, self._shard_count)

@@ -78,7 +78,7 @@ class Player:
         limit = asyncio.timeout(watch.run_timeout or None)
         try:
             run.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            async with self.proxy.admit(session, run.ident) as kubeconfig, limit:
+            async with self.proxy.admit(session) as api_url, limit:
                 job = Job(
                     ident=run.ident,
                     directory=run.directory,
@@ -88,13 +88,13 @@ class Player:
                     variables=variables,
                     environment={
                         **self.environment,
-                        "KUBECONFIG": str(kubeconfig),
-                        "K8S_AUTH_KUBECONFIG": str(kubeconfig),
                         "TRIMTAB_RESOURCE": _identity(run),
                         "TRIMTAB_METRICS_TOKEN": session.token,
                     },
                     verbosity=run.options.verbosity,
                     arguments=self.settings.ansible_args,
+                    api_url=api_url,
+                    label=run.key,
                 )
                 return await self.engine.run(job, follower.observe)
         except OSError as error:

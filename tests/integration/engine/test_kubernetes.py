@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cluster import unique
 from support.engines import ENGINES, Driver, assert_same, job_for, tasks_job
 
 pytestmark = pytest.mark.core
@@ -111,17 +112,16 @@ def test_credentials_pass_neither_between_tasks_nor_between_runs(
 
 @contextlib.contextmanager
 def noting_proxy(cluster):
-    """Give its URL, and each request as (the client's port, whether it bore a token)."""
+    """Give its URL, which takes any one folder after it, and the paths that it was asked for."""
     noted = []
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
         def do_GET(self):
-            has_token = "Authorization" in self.headers
-            noted.append((self.client_address[1], has_token))
-            body = json.dumps(cluster.request("GET", self.path) if has_token else {}).encode()
-            self.send_response_only(200 if has_token else 401)
+            noted.append(path := "/" + self.path.split("/", 2)[2])
+            body = json.dumps(cluster.request("GET", path)).encode()
+            self.send_response_only(200)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
@@ -134,33 +134,35 @@ def noting_proxy(cluster):
             server.shutdown()
 
 
-def test_a_run_connects_ahead_of_its_tasks_and_gets_by_when_it_cannot(cluster, tmp_path):
+def test_discovery_is_asked_for_once_though_each_run_has_its_own_url(cluster, tmp_path):  # D24
     tasks = """
         - name: Look
           kubernetes.core.k8s_info: {kind: Namespace, name: default, kubeconfig: "{{ own }}"}
           loop: [1, 2]
+        - command: >-
+            {{ ansible_playbook_python }} -c "from kubernetes import config, dynamic;
+            dynamic.DynamicClient(config.new_client_from_config())"
+          when: plain_client
     """
     with contextlib.closing(Driver("warm", tmp_path / "engine")) as driver:
 
-        def run(own):
-            variables, environment = {"own": own}, credentials(proxied)
+        def run(own, plain_client=False):
+            variables = {"own": own, "plain_client": plain_client}
             shutil.rmtree(tmp_path / "run", ignore_errors=True)
             done = driver.run(
-                tasks_job(tmp_path, tasks, variables=variables, environment=environment)
+                tasks_job(tmp_path, tasks, variables=variables, api_url=f"{url}/{unique('run')}")
             )
             assert done.verdict.succeeded, done.verdict.message
             assert [len(each["resources"]) for each in done.results()["Look"]["results"]] == [1, 1]
 
         with noting_proxy(cluster) as (url, noted):
-            proxied = cluster.write_kubeconfig(tmp_path / "proxied", {"token": "t"}, server=url)
             for _ in range(2):  # the second time, another server's discovery is cached
                 run(str(cluster.kubeconfig))
             assert noted == []
-            run("{{ omit }}")
-            assert all(has_token for _, has_token in noted), "discovery was not cached yet"
+            run("{{ omit }}", plain_client=True)
+            assert "/apis" in noted
             noted.clear()
-            run("{{ omit }}")
-            ports, tokens = zip(*noted, strict=True)
-            assert len(set(ports)) == 1
-            assert not tokens[0] and all(tokens[1:])
+            run("{{ omit }}", plain_client=True)
+            assert [path.rstrip("?") for path in noted] == ["/api/v1/namespaces/default"] * 2
         run(str(cluster.kubeconfig))  # while the run's own kubeconfig leads nowhere
+    assert len(list(driver.temp.glob("*rcp-*"))) == 3

@@ -187,17 +187,18 @@ def test_a_watch_on_one_name_is_streamed(cluster, run, namespace):  # D16
             stream.kill()
 
 
-def test_only_a_live_runs_credential_is_accepted(module_project, operator, run, here):  # D11, D24
+def test_only_a_live_runs_credential_is_accepted(module_project, operator, run, here):  # D11
     gate = Gate(module_project)
     thing = module_project.create(gate.spec)
     second = gate.wait()
-    assert second.server == run.server
+    proxy = second.server.rpartition("/")[0]
+    assert run.server.startswith(proxy) and run.server != second.server
     assert second.list("v1", "ConfigMap", here)
     gate.open()
     operator.wait_success(thing)
     with pytest.raises(Refused, match="not the credential of a live run"):
         second.list("v1", "ConfigMap", here)
-    second._headers.clear()
+    second.server = proxy
     with pytest.raises(Refused, match="401"):
         second.request("GET", "/version")
     assert eventually(lambda: run.request("GET", "/version"))

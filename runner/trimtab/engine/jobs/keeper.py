@@ -1,7 +1,8 @@
 """Watches over one job, and leaves nothing of it behind.
 
 The keeper runs no part of Ansible and holds next to no memory of its own, so it is still there
-when anything below it hangs, floods or is killed.
+when anything below it hangs, floods or is killed. A job's `async` tasks may outlast its play, and
+the keeper then stays with them after it has reported the exit.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from pathlib import Path
 
 from trimtab.engine import wire
 from trimtab.engine.interface import Exit, Job
-from trimtab.engine.jobs import layout, processes, recorder, scratch
+from trimtab.engine.jobs import api_access, async_tasks, layout, processes, recorder, scratch
 from trimtab.errors import TrimtabError
 
 Run = Callable[[recorder.Recording], Exit]
@@ -36,25 +37,53 @@ def keep(channel: socket.socket, run: Run, folder: Path) -> None:
         if job is None:
             return
         task_umask = os.umask(0o077)
+        exits = processes.ChildExits()
         try:
-            outcome = _supervise(channel, lambda: _record(job, run, channel, folder, task_umask))
+            outcome = _supervise(
+                channel, exits, lambda: _record(job, run, channel, folder, task_umask)
+            )
+            if outcome is None:
+                async_tasks.kill_with_the_rest()
+            else:
+                async_tasks.kill_all_else()
+            goes_on = async_tasks.are_running()
+            outcome = dataclasses.replace(_conclude(job, outcome, folder), goes_on=goes_on)
+            if not goes_on:
+                processes.kill_descendants()
+                scratch.remove(folder)
+            # The recorder may have died in the middle of a line.
+            channel.sendall(b"\n" + wire.encode("exit", dataclasses.asdict(outcome)))
+            if goes_on:
+                _wait_for_async_tasks(channel, exits)
         finally:
-            processes.kill_descendants()
-        if outcome is None:
-            outcome, status = Exit(wire.NOT_RUN, "The run was cancelled"), "canceled"
-        else:
-            outcome = _explain(outcome, (job.directory, folder))
-            status = "failed" if outcome.code else "successful"
-        scratch.return_discovery(folder)
-        scratch.remove(folder)
-        layout.finish(job, outcome.code, status)
-        # The recorder may have died in the middle of a line.
-        channel.sendall(b"\n" + wire.encode("exit", dataclasses.asdict(outcome)))
+            async_tasks.kill_with_the_rest()
+            scratch.remove(folder)
 
 
-def _supervise(channel: socket.socket, record: Callable[[], Exit]) -> Exit | None:
+def _conclude(job: Job, outcome: Exit | None, folder: Path) -> Exit:
+    if outcome is None:
+        outcome, status = Exit(wire.NOT_RUN, "The run was cancelled"), "canceled"
+    else:
+        outcome = _explain(outcome, (job.directory, folder))
+        status = "failed" if outcome.code else "successful"
+    api_access.return_discovery(job.api_url, folder)
+    layout.finish(job, outcome.code, status)
+    return outcome
+
+
+def _wait_for_async_tasks(channel: socket.socket, exits: processes.ChildExits) -> None:
+    """Return once they have ended, each within its own limit, or the channel has."""
+    async_tasks.drop_old_results()
+    while async_tasks.are_running():
+        if channel.fileno() in select.select([channel.fileno(), exits.fileno()], [], [])[0]:
+            return
+        exits.reap()
+
+
+def _supervise(
+    channel: socket.socket, exits: processes.ChildExits, record: Callable[[], Exit]
+) -> Exit | None:
     """Wait for the recorder's report, its death, or (giving None) the end of the channel."""
-    exits = processes.ChildExits()
     reports, report = os.pipe()
 
     def record_and_report() -> None:
@@ -83,7 +112,7 @@ def _supervise(channel: socket.socket, record: Callable[[], Exit]) -> Exit | Non
 def _record(job: Job, run: Run, channel: socket.socket, folder: Path, task_umask: int) -> Exit:
     processes.volunteer_for_oom_killer()
     try:
-        scratch.borrow_discovery(folder)
+        api_access.borrow_discovery(job.api_url, folder)
         return run(recorder.Recording(job, recorder.configure(job, folder), channel, task_umask))
     except TrimtabError as error:
         return Exit(wire.NOT_RUN, str(error))

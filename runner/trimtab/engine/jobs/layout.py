@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from trimtab.engine.interface import Job, Role
-from trimtab.engine.jobs import extravars
+from trimtab.engine.jobs import api_access, async_tasks, extravars
 from trimtab.errors import TrimtabError
 
 CALLBACK_FOLDER = Path(__file__).parents[1] / "callback"
@@ -64,6 +64,7 @@ def callback_path(environment: Mapping[str, str]) -> str:
 def _own_environment(job: Job, scratch: Path, environment: Mapping[str, str]) -> dict[str, str]:
     own = {
         **job.environment,
+        **api_access.write_kubeconfig(job.api_url, scratch),
         "TMPDIR": str(scratch),
         "ANSIBLE_LOCAL_TEMP": str(scratch),
         "ANSIBLE_CALLBACK_PLUGINS": callback_path(environment),
@@ -97,7 +98,7 @@ def _localhost(scratch: Path, virtual_env: str | None) -> str:
         "ansible_python_interpreter": python,
         # Set for this host alone: other hosts have no such folder, and nobody to remove it.
         "ansible_remote_tmp": str(scratch),
-        "ansible_async_dir": str(scratch / "async"),
+        "ansible_async_dir": str(async_tasks.results_folder()),
     }
     pairs = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
     return f"localhost {' '.join(pairs)}\n"

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -43,15 +43,15 @@ def fork(work: Callable[[], int | None]) -> int:
         os._exit(code)
 
 
-def kill_descendants(spare: Collection[int] = ()) -> None:
-    """Kill and reap all children but `spare`, and all that descends from them.
+def kill_descendants(spare: Callable[[int], bool] = lambda pid: False) -> None:
+    """Kill and reap all children but those to `spare`, and all that descends from them.
 
     The caller must have adopted orphans. Then each death hands it the next generation, and only
     its own children are ever signalled, whose ids cannot have passed to another process.
     """
     deadline = time.monotonic() + _KILL_SECONDS
     while time.monotonic() < deadline:
-        doomed = [pid for pid in _children() if pid not in spare]
+        doomed = [pid for pid in children() if not spare(pid)]
         if not doomed:
             return
         for pid in doomed:
@@ -61,7 +61,7 @@ def kill_descendants(spare: Collection[int] = ()) -> None:
         time.sleep(0.001)
 
 
-def _children() -> list[int]:
+def children() -> list[int]:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from trimtab.engine import wire
 from trimtab.engine.interface import Exit
-from trimtab.engine.jobs import cold, keeper, processes, scratch
+from trimtab.engine.jobs import async_tasks, cold, keeper, processes, scratch
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Server:
         codes = self._exits.reap()
         ended = [self._jobs.pop(pid) for pid in codes if pid in self._jobs]
         if any(codes.values()):  # a keeper was killed, and its descendants are ours now
-            processes.kill_descendants(spare=self._jobs)
+            async_tasks.kill_with_the_rest(spare=lambda pid: pid in self._jobs)
         for kept in ended:
             scratch.remove(kept.folder)
             kept.channel.close()

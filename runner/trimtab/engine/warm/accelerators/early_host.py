@@ -1,8 +1,8 @@
 """Starts the Kubernetes modules' process as soon as the play has parsed a task that needs it.
 
-It then imports them and connects, on another core, while the play is still setting itself up. Safe
-because no module is called early, and the process declines its task if the environment or the code
-has changed since.
+It then imports them and builds a client, on another core, while the play is still setting itself
+up. Safe because no module is called early, and the process declines its task if the environment or
+the code has changed since.
 """
 
 from typing import Any

@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from typing import Any
 
 _POOL_OWNER = "ansible_collections.kubernetes.core.plugins.module_utils.k8s.client"
-_AHEAD_SECONDS = 1.0
 
 _discovery_seen: object = None
 
@@ -48,20 +47,17 @@ def one_task() -> Iterator[None]:
             _pool_by_server_name_too(sys.modules[_POOL_OWNER])
 
 
-def connect_ahead() -> None:
-    """Pool the client for the run's own kubeconfig, and get its TLS handshake done.
+def prepare_client() -> None:
+    """Pool the client for the run's own kubeconfig, which loads its cached discovery.
 
-    Only a task that would have built the same client gets it. The one request bears no token, so
-    the runner's proxy answers it alone. If the client needs the API for its discovery, that is left
-    to the first task that wants it: a task for another cluster must not wait for this one.
+    Only a task that would have built the same client gets it. If the client needs the API, that is
+    left to the first task that wants it: a task for another cluster must not wait for this one.
     """
     owner = sys.modules.get(_POOL_OWNER)
     if owner and os.environ.get("K8S_AUTH_KUBECONFIG"):
-        with contextlib.suppress(Exception, _Offline):  # a task will report any trouble
-            with one_task(), _offline():
-                api = owner.get_api_client().client.client
-            url = f"{api.configuration.host}/version"
-            api.rest_client.pool_manager.request("GET", url, timeout=_AHEAD_SECONDS, retries=False)
+        # A task will report any trouble.
+        with contextlib.suppress(Exception, _Offline), one_task(), _offline():
+            owner.get_api_client()
 
 
 class _Offline(BaseException):

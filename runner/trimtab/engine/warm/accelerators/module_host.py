@@ -106,7 +106,7 @@ def expect(module: str, directory: str) -> None:
         imports = Imports(directory)
         if not _imports_quietly(module, directory):
             return _decline(pipe)
-        kube_clients.connect_ahead()
+        kube_clients.prepare_client()
         return _serve(pipe, imports)
 
     if not _residents:

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import pytest
+
+from trimtab.app.environment import ansible_environment
+from trimtab.config.settings import Settings
+
+CREDENTIALS = {"K8S_AUTH_API_KEY", "K8S_AUTH_CA_CERT", "K8S_AUTH_CLIENT_CERT", "K8S_AUTH_KEY_FILE"}
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        (CREDENTIALS, CREDENTIALS),
+        (CREDENTIALS | {"K8S_AUTH_CONTEXT", "K8S_AUTH_PROXY"}, CREDENTIALS),
+        (CREDENTIALS | {"K8S_AUTH_HOST", "K8S_AUTH_VERIFY_SSL"}, {"K8S_AUTH_VERIFY_SSL"}),
+    ],
+)
+def test_only_what_leads_around_the_proxy_is_withheld(given, kept):
+    settings = Settings(environment=dict.fromkeys(given, "set"))
+    assert ansible_environment(settings, Path("scratch")).keys() == kept | {"TMPDIR"}
