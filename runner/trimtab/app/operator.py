@@ -20,6 +20,7 @@ from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.reviews import Reviewer
+from trimtab.kube.schemas import Schemas
 from trimtab.leadership.election import Election
 from trimtab.proxy.server import Proxy
 from trimtab.queue.dispatcher import Dispatcher
@@ -114,7 +115,7 @@ class Operator:
         )
         supervisor.on_shutdown("API proxy", (await proxy.start(settings.proxy_port)).close)
         role_metrics = {"TRIMTAB_METRICS_URL": await self._take_role_metrics(proxy)}
-        player = Player(engine, proxy, self._observers, settings, role_metrics)
+        player = Player(engine, proxy, Schemas(client), self._observers, settings, role_metrics)
         reconciler = Reconciler(
             watches,
             client,

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 
 from trimtab.config.settings import Settings
 from trimtab.engine import Engine, Event, Exit, Job
+from trimtab.kube.errors import KubeError
+from trimtab.kube.schemas import Schemas
 from trimtab.model import objects
 from trimtab.model.durations import format_duration
 from trimtab.model.objects import SECRET, Object
+from trimtab.model.shapes import UNKNOWN
 from trimtab.proxy.server import Proxy
 from trimtab.proxy.session import Session
 from trimtab.run.observer import Observers, Output, Report, Run
 from trimtab.run.progress import Progress
-from trimtab.run.variables import RefusedError, extra_vars, hints
+from trimtab.run.variables import RefusedError, extra_vars, hints, needs_shape
 from trimtab.verdict import Judge, Verdict
 
 _QUOTED_IN_VERDICTS = (
@@ -36,6 +39,7 @@ def refused(run: Run, message: str) -> Report:
 class Player:
     engine: Engine
     proxy: Proxy
+    schemas: Schemas
     observers: Observers
     settings: Settings
     environment: Mapping[str, str]
@@ -43,9 +47,13 @@ class Player:
 
     async def play(self, run: Run, obj: Object, session: Session) -> Report:
         try:
-            variables = extra_vars(run.watch, obj, finalizing=run.finalizing)
+            needed = needs_shape(run.watch, obj)
+            shape = await self.schemas.shape(run.key.gvk) if needed else UNKNOWN
+            variables = extra_vars(run.watch, obj, finalizing=run.finalizing, shape=shape)
         except RefusedError as error:
             return refused(run, str(error))
+        except KubeError as error:
+            return refused(run, f"Cannot read the schema that tells fields from maps: {error}")
         if variables.withheld:
             run.log.warning("A spec cannot set Ansible's own variables", keys=variables.withheld)
         run.redact.hide(session.token)
@@ -59,7 +67,7 @@ class Player:
             follower.stop()
         verdict = follower.judge.verdict(ending.code, ending.problem)
         if not verdict.succeeded:
-            message = "\n".join([verdict.message, *hints(variables)])
+            message = "\n".join([verdict.message, *hints(variables, verdict.message)])
             verdict = replace(verdict, message=run.redact(message))
         slowest = follower.progress.slowest(run.elapsed)
         return Report(

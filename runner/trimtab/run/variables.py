@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from trimtab.config.watch import Watch
+from trimtab.engine.names import known
 from trimtab.model import objects
 from trimtab.model.objects import MAX_DEPTH, Key, Object
-from trimtab.run.snake_case import convert_keys, snake_case
+from trimtab.model.shapes import UNKNOWN, Shape
+from trimtab.run.snake_case import convert_keys, depends_on_shape, snake_case
 
-# Extra vars outrank the inventory, so these would redirect or re-identify the play.
-_RESERVED = re.compile(
-    r"_*ansible_.*|inventory_(dir|file|hostname|hostname_short)|group_names|hostvars|vars",
-    re.DOTALL,
-)
+_META = "ansible_operator_meta"
 _JINJA = re.compile(r"\{[{%]")
 
 
@@ -29,36 +27,70 @@ class Variables:
     """Spec keys that would have set Ansible's own variables."""
     inert: tuple[str, ...]
     """Fields with Jinja in them that is passed on as text."""
+    hiding: tuple[str, ...]
+    """Spec keys that hide a function of Jinja's."""
 
 
-def extra_vars(watch: Watch, obj: Mapping[str, Any], *, finalizing: bool) -> Variables:
+def needs_shape(watch: Watch, obj: Mapping[str, Any]) -> bool:
+    """Whether the kind's schema has a say in this resource's variables."""
+    converts = watch.snake_case_parameters and not objects.is_too_deep(obj)
+    return converts and depends_on_shape(_spec(obj))
+
+
+def extra_vars(
+    watch: Watch, obj: Mapping[str, Any], *, finalizing: bool, shape: Shape = UNKNOWN
+) -> Variables:
     if objects.is_too_deep(obj):
         raise RefusedError(f"The resource is nested more than {MAX_DEPTH} levels deep")
-    spec = obj["spec"] if isinstance(obj.get("spec"), dict) else {}
-    rename = snake_case if watch.snake_case_parameters else str
-    withheld = tuple(key for key in spec if _RESERVED.fullmatch(rename(key)))
-    parameters = {key: value for key, value in spec.items() if key not in withheld}
-    if watch.snake_case_parameters:
-        parameters = convert_keys(parameters)
+    spec, converts = _spec(obj), watch.snake_case_parameters
+    parameters = convert_keys(spec, shape.at("spec")) if converts else spec
+    keys = {snake_case(key) if converts else key: key for key in sorted(spec)}
+    own = {**watch.vars, **(watch.finalizer.vars if finalizing and watch.finalizer else {})}
 
     key = Key.of(watch.gvk, obj)
     whole = re.sub(r"[.-]", "_", f"_{key.gvk.group}_{key.gvk.kind.lower()}")
-    values = {
-        **parameters,
-        "ansible_operator_meta": {"name": key.name, "namespace": key.namespace},
+    # Extra vars outrank the inventory, so Ansible's own could redirect or re-identify the play.
+    values = {name: value for name, value in parameters.items() if not known.may_be_reserved(name)}
+    values |= {
+        _META: {"name": key.name, "namespace": key.namespace},
         whole: {**obj, "spec": spec},
         f"{whole}_spec": spec,
     }
+    contested = {
+        name: {"value": value, "refusal": _refusal(name, keys[name], whole)}
+        for name, value in parameters.items()
+        if _is_contested(name, own)
+    }
+    if contested:
+        values[known.CONTESTED] = contested
     if watch.mark_unsafe:
         values = _as_text(values)
     elif "status" in obj:
         # Status quotes failed tasks, whose Jinja must not be evaluated by the next run.
         values[whole]["status"] = _as_text(obj["status"])
-    values |= watch.vars
-    if finalizing and watch.finalizer:
-        values |= watch.finalizer.vars
-    inert = tuple(_jinja_fields(spec, "spec")) if watch.mark_unsafe else ()
-    return Variables(values, withheld, inert)
+    return Variables(
+        values | own,
+        withheld=tuple(keys[name] for name in contested if known.is_reserved(name)),
+        inert=tuple(_jinja_fields(spec, "spec")) if watch.mark_unsafe else (),
+        hiding=tuple(keys[name] for name in keys if name in known.FUNCTIONS and name not in own),
+    )
+
+
+def _spec(obj: Mapping[str, Any]) -> Object:
+    return obj["spec"] if isinstance(obj.get("spec"), dict) else {}
+
+
+def _is_contested(name: str, own: Mapping[str, Any]) -> bool:
+    if name in own or name == _META:  # the operator's choice, which wins over any spec
+        return name in known.ALWAYS_SHADOWED
+    return name in known.SHADOWED or known.may_be_reserved(name)
+
+
+def _refusal(name: str, key: str, whole: str) -> str:
+    return (
+        f"spec.{key} cannot be read as the variable {name}, which is Ansible's own. "
+        f"Read {whole}_spec['{key}'], or give that another name under vars in watches.yaml."
+    )
 
 
 def _as_text(value: Any) -> Any:
@@ -79,7 +111,7 @@ def _jinja_fields(value: Any, path: str) -> Iterator[str]:
             yield from _jinja_fields(item, f"{path}.{step}")
 
 
-def hints(variables: Variables) -> list[str]:
+def hints(variables: Variables, failure: str = "") -> list[str]:
     """Explain how the safe handling of a spec may have caused a failure."""
     found = []
     if variables.inert:
@@ -90,4 +122,7 @@ def hints(variables: Variables) -> list[str]:
     if variables.withheld:
         keys = ", ".join(f"spec.{key}" for key in variables.withheld[:5])
         found.append(f"Note: {keys} was not passed on: a spec cannot set Ansible's own variables.")
+    if variables.hiding and "not callable" in failure:
+        keys = ", ".join(f"spec.{key}" for key in variables.hiding)
+        found.append(f"Note: {keys} hides the Jinja function of the same name. Rename the field.")
     return found

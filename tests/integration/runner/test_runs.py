@@ -26,7 +26,6 @@ DUMP = """
       title: "{{ copied }}"
       keys: "{{ keys_seen | default([]) }}"
       meta: "{{ ansible_operator_meta }}"
-      connection: "{{ ansible_connection }}"
       inventory: "{{ inventory_file }}"
       from_watch: "{{ from_watch }}"
       verbosity: "{{ ansible_verbosity | string }}v"
@@ -66,7 +65,7 @@ def operator(project):
 
 def seen_by_role(project, operator, spec, **options):
     out = project.directory / unique("out")
-    thing = project.create({"out": str(out), "ansibleConnection": "ssh", **spec}, **options)
+    thing = project.create({"out": str(out), "ansibleConnection": "absent", **spec}, **options)
     operator.wait_success(thing)
     return thing, json.loads(out.read_text())
 
@@ -83,7 +82,6 @@ def test_what_a_role_is_given(project, operator):  # D17
         "title": "a{{ 6*7 }}",
         "keys": [],
         "meta": meta,
-        "connection": "local",
         "inventory": str(directory / "inventory/hosts"),
         "from_watch": "ab",
         "verbosity": "3v",
@@ -103,7 +101,7 @@ def test_keys_are_text_too(project, operator):
 @pytest.mark.core
 def test_a_watch_can_have_jinja_evaluated_but_not_its_connection_set(project, operator):
     _, seen = seen_by_role(project, operator, {"pageTitle": "a{{ 6*7 }}"}, kind="Trusting")
-    assert (seen["title"], seen["connection"]) == ("a42", "local")
+    assert seen["title"] == "a42"  # and the connection that the spec names does not exist
 
 
 def test_a_failure_under_the_safe_default_names_the_key(cluster, project, operator):

@@ -1,8 +1,10 @@
 import pytest
 
 from trimtab.config.watch import Finalizer
+from trimtab.model.objects import GVK
+from trimtab.model.shapes import shape_of
 from trimtab.run.snake_case import convert_keys, snake_case
-from trimtab.run.variables import extra_vars, hints
+from trimtab.run.variables import extra_vars, hints, needs_shape
 
 WHOLE = "_my_bars_example_com_site"
 CONVERSIONS = """
@@ -85,3 +87,53 @@ def test_a_spec_cannot_set_ansibles_own_variables(watch_with, key, mark_unsafe):
     assert snake_case(key) not in variables.values
     assert variables.values[f"{WHOLE}_spec"] == {key: 1}
     assert f"spec.{key}" in hints(variables)[0]
+
+
+def test_below_the_top_level_keys_that_are_plainly_data_keep_their_spelling():
+    data = {"LOG_LEVEL": 1, "S3_URL": 1, "example.com/some-Tier": 1, "myApp.ini": 1, "a/bC": 1}
+    spec = {"LOG_LEVEL": 1, "my.Key": 1, "podEnv": [data | {"DEBUG": 1, "My_Key": 1, "aField": 1}]}
+    assert convert_keys(spec) == {
+        "_log_level": 1,
+        "my._key": 1,
+        "pod_env": [data | {"_debug": 1, "_my_key": 1, "a_field": 1}],
+    }
+
+
+def test_the_schema_tells_maps_from_fields(watch_with):
+    node = {"$ref": "#/components/schemas/Node"}
+    fields = {
+        "byName": {
+            "additionalProperties": {"properties": {"byZone": {"additionalProperties": {}}}}
+        },
+        "mixed": {"properties": {"aField": {}}, "additionalProperties": True},
+        "closed": {"additionalProperties": False},
+        "subNodes": {"items": {"allOf": [node], "default": {}}},
+    }
+    kind = {"group": "my-bars.example.com", "version": "v1", "kind": "Site"}
+    root = {"x-kubernetes-group-version-kind": [kind], "properties": {"spec": node}}
+    schemas = {"Site": root, "Node": {"properties": fields, "additionalProperties": True}}
+    document = {"components": {"schemas": schemas}}
+    assert shape_of(GVK("my-bars.example.com", "v2", "Site"), document) is None
+
+    inner = {
+        "byName": {"myApp": {"byZone": {"eu-west": 1}, "maxSize": 1}},
+        "mixed": {"aField": 1, "anEntry": 1},
+        "closed": {"aField": 1},
+    }
+    obj, shape = site({"subNodes": [inner], "topLevel": 1}), shape_of(GVK(**kind), document)
+    values = extra_vars(watch_with(mark_unsafe=False), obj, finalizing=False, shape=shape).values
+    assert values["top_level"] == 1
+    assert values["sub_nodes"] == [
+        {
+            "by_name": {"myApp": {"by_zone": {"eu-west": 1}, "max_size": 1}},
+            "mixed": {"a_field": 1, "anEntry": 1},
+            "closed": {"a_field": 1},
+        }
+    ]
+
+
+def test_the_schema_is_needed_only_where_it_could_change_a_key(watch_with):
+    doubtful = site({"a": [{"b": {"logLevel": 1}}]})
+    assert needs_shape(watch_with(), doubtful)
+    assert not needs_shape(watch_with(snake_case_parameters=False), doubtful)
+    assert not needs_shape(watch_with(), site({"topLevel": {"LOG_LEVEL": 1, "size": 1}}))

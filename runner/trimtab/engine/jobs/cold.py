@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import sys
 from typing import Any
 
 import ansible_runner.runner
 import pexpect  # type: ignore[import-untyped]
 
 from trimtab.engine.interface import Exit
+from trimtab.engine.jobs import extravars
 from trimtab.engine.jobs.recorder import BoundedEventFilter, Recording
 
 
@@ -23,6 +25,8 @@ def run(recording: Recording) -> Exit:
         plays.append(play)
         return play
 
+    if extravars.need_guard(recording.job.variables):
+        recording.config.command[:0] = [sys.executable, "-P", "-m", "trimtab.engine.names"]
     pexpect.spawn = spawn_play
     ansible_runner.runner.OutputEventFilter = BoundedEventFilter
     runner = ansible_runner.Runner(recording.config, event_handler=recording.forward)

@@ -7,9 +7,11 @@ from typing import Any
 
 import yaml
 
+from trimtab.engine.names.known import CONTESTED
+
 _UNSAFE = "__ansible_unsafe"
 _RESERVED_PREFIX = "__ansible_"
-_JINJA = re.compile(r"\{[{%#]")
+_JINJA = re.compile(r"\{[{%#]|^#jinja2:")  # the header can choose other delimiters
 
 
 def dumps(variables: Mapping[str, Any]) -> str:
@@ -17,6 +19,19 @@ def dumps(variables: Mapping[str, Any]) -> str:
     if _has_special_key(variables):
         return yaml.dump(variables, Dumper=_Dumper, default_style='"', sort_keys=False)
     return json.dumps(variables)
+
+
+def need_guard(variables: Mapping[str, Any]) -> bool:
+    """Whether the play's process must have `names.guard` installed."""
+    return CONTESTED in variables or _has_jinja_as_text(variables)
+
+
+def _has_jinja_as_text(value: object) -> bool:
+    if not isinstance(value, Mapping):
+        return isinstance(value, list) and any(map(_has_jinja_as_text, value))
+    if _is_marked_text(value):
+        return bool(_JINJA.search(value[_UNSAFE]))
+    return any(_JINJA.search(key) or _has_jinja_as_text(item) for key, item in value.items())
 
 
 def _is_marked_text(value: Mapping[str, Any]) -> bool:

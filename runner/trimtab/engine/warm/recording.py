@@ -16,8 +16,9 @@ from pathlib import Path
 from ansible_runner import Runner
 
 from trimtab.engine.interface import Exit
-from trimtab.engine.jobs import processes
+from trimtab.engine.jobs import extravars, processes
 from trimtab.engine.jobs.recorder import BoundedEventFilter, Recording
+from trimtab.engine.names import guard
 from trimtab.engine.warm import ordinary_path, play
 from trimtab.engine.warm.accelerators.event_data import Handover
 from trimtab.engine.warm.descriptors import open_terminal
@@ -40,6 +41,8 @@ def run(recording: Recording, import_output: bytes) -> Exit:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as ansible-runner has it
         os.umask(recording.task_umask)
         play_pid = os.getpid()
+        if extravars.need_guard(recording.job.variables):
+            guard.install()
         code = play.main(config.command, config.env, config.cwd)
         if os.getpid() == play_pid:  # a plugin's fork that calls `sys.exit` also ends up here
             # Sooner than the exit status, which comes once the kernel has freed all memory.
