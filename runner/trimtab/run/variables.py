@@ -68,9 +68,10 @@ def extra_vars(
     elif "status" in obj:
         # Status quotes failed tasks, whose Jinja must not be evaluated by the next run.
         values[whole]["status"] = _as_text(obj["status"])
+    lost = (name for name in contested if known.is_reserved(name) or name in known.ALWAYS_SHADOWED)
     return Variables(
         values | own,
-        withheld=tuple(keys[name] for name in contested if known.is_reserved(name)),
+        withheld=tuple(keys[name] for name in lost),
         inert=tuple(_jinja_fields(spec, "spec")) if watch.mark_unsafe else (),
         hiding=tuple(keys[name] for name in keys if name in known.FUNCTIONS and name not in own),
     )

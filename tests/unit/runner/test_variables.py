@@ -137,3 +137,11 @@ def test_the_schema_is_needed_only_where_it_could_change_a_key(watch_with):
     assert needs_shape(watch_with(), doubtful)
     assert not needs_shape(watch_with(snake_case_parameters=False), doubtful)
     assert not needs_shape(watch_with(), site({"topLevel": {"LOG_LEVEL": 1, "size": 1}}))
+
+
+def test_a_failure_names_lost_keys_even_if_no_log_hides_the_tasks_message(watch_with):
+    spec = {"environment": "live", "ansibleImageTag": "v2", "ansibleOperatorMeta": {"name": "x"}}
+    variables = extra_vars(watch_with(mark_unsafe=False), site(spec), finalizing=False)
+    assert variables.withheld == ("environment",)
+    assert "spec.environment" in hints(variables)[0]
+    assert variables.values["ansible_operator_meta"] == {"name": "blog", "namespace": "web"}
