@@ -10,15 +10,19 @@ options:
   kubeconfig:
     description:
       - The path of a kubeconfig file, or its content as a dictionary.
-      - Without it the module uses E(KUBECONFIG), then the pod's service account, then
-        C(~/.kube/config).
+      - Without it the module uses E(KUBECONFIG), then C(~/.kube/config), then the pod's service
+        account. Each means what it means to kubectl.
+      - An empty value is an error, here and in every option that names a cluster or a user.
       - Defaults to E(K8S_AUTH_KUBECONFIG).
     type: raw
   context:
     description: The kubeconfig context to use. Defaults to E(K8S_AUTH_CONTEXT).
     type: str
   host:
-    description: The URL of the API server. Defaults to E(K8S_AUTH_HOST).
+    description:
+      - The URL of the API server. Defaults to E(K8S_AUTH_HOST).
+      - With a token, a password or a client certificate beside it, no kubeconfig is read. A
+        kubeconfig's credentials are never sent to an C(http) host.
     type: str
   api_key:
     description: A bearer token. Defaults to E(K8S_AUTH_API_KEY).
@@ -50,7 +54,9 @@ options:
     type: path
     aliases: [key_file]
   proxy:
-    description: The URL of an HTTP proxy. Defaults to E(K8S_AUTH_PROXY).
+    description:
+      - The URL of a proxy. Defaults to E(K8S_AUTH_PROXY), then to the kubeconfig's C(proxy-url),
+        then to E(HTTPS_PROXY).
     type: str
   no_proxy:
     description:
@@ -74,8 +80,8 @@ options:
         type: str
   persist_config:
     description:
-      - Whether to save refreshed tokens in the kubeconfig file. Defaults to
-        E(K8S_AUTH_PERSIST_CONFIG).
+      - Whether to save the tokens that the auth-provider C(oidc) renews in the kubeconfig file.
+        Defaults to E(K8S_AUTH_PERSIST_CONFIG).
     type: bool
   impersonate_user:
     description: A user to act as. Defaults to E(K8S_AUTH_IMPERSONATE_USER).
@@ -86,5 +92,6 @@ options:
     elements: str
 requirements:
   - python >= 3.11
-  - kubernetes >= 33.1
+  - urllib3 >= 1.26
+  - PyYAML
 """

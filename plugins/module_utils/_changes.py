@@ -16,7 +16,7 @@ from typing import Any, Literal
 from ._diff import Patch, diff, mask_secrets, without_bookkeeping
 from ._objects import Object, Ref, dig
 
-with suppress(ImportError):  # It comes with `kubernetes`, whose absence connect() reports.
+with suppress(ImportError):  # connect() reports its absence.
     import yaml
 
 Action = Literal["created", "updated", "unchanged", "deleted"]

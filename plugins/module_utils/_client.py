@@ -1,9 +1,9 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Requests to the API server, in plain dictionaries, each with a deadline.
 
-The `kubernetes` library supplies credentials, TLS and proxies. Its dynamic client is not used: that
-one keeps discovery in a file that goes stale when CRDs change, and wraps every answer in objects
-that cost more than the request. A client may be used from several threads.
+The `kubernetes` library's dynamic client is not used: it keeps discovery in a file that goes stale
+when CRDs change, and wraps every answer in objects that cost more than the request. A client may
+be used from several threads.
 """
 
 from __future__ import annotations
@@ -15,23 +15,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any, TypeVar
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from ._errors import ApiError, UnknownKindError, UnreachableError
 from ._objects import Object, Ref
+from ._transport import PARALLEL_REQUESTS, Transport
 
-with suppress(ImportError):  # It comes with `kubernetes`, whose absence connect() reports.
+with suppress(ImportError):  # connect() reports its absence.
     import urllib3
 
-PARALLEL_REQUESTS = 8
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
-_CONNECT_SECONDS = 10
-_READ_SECONDS = 45  # An admission webhook may take 30.
 _PAGE_SIZE = 500
 _FEW = 10  # Up to this many objects are cheaper to get one by one than to list.
 
@@ -74,39 +71,16 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 class Client:
     """One cluster. `warnings` collects, once each, what the user should hear about it."""
 
-    def __init__(self, host: str, pool: Any, headers: Callable[[], Any]) -> None:
-        self.host = host
+    def __init__(self, transport: Transport) -> None:
+        self.host = transport.access.server
+        self.context_namespace = transport.access.namespace
+        """That of the kubeconfig's context or of the pod, if either has one."""
         self.warnings: dict[str, None] = {}
-        self._pool = pool
-        self._headers = headers
+        self._transport = transport
         self._served: dict[str, dict[str, Resource]] = {}
-        self._retry = urllib3.Retry(
-            total=5,
-            connect=2,
-            read=1,
-            other=0,
-            backoff_factor=0.2,
-            allowed_methods=("GET", "PUT", "PATCH", "DELETE"),
-            status_forcelist=(429, 502, 503, 504),
-            raise_on_status=False,
-        )
 
     def close(self) -> None:
-        vars(self).pop("_route", None)
-        self._pool.clear()
-
-    @cached_property
-    def _route(self) -> tuple[Any, str]:
-        """What sends a request, and the start of its URL.
-
-        The manager would parse each URL to find the same connections again, which is a quarter of
-        a request's cost. Only a proxy needs it.
-        """
-        if self._pool.proxy:
-            return self._pool, self.host
-        connections = self._pool.connection_from_url(self.host)
-        connections.ConnectionCls = _writing_once(type(connections).ConnectionCls)
-        return connections, urlsplit(self.host).path
+        self._transport.close()
 
     def request(
         self,
@@ -252,12 +226,8 @@ class Client:
 
     def probe(self, path: str, host: str, seconds: float) -> Any:
         """Send one GET with a Host header of its own, and return the response whatever it says."""
-        headers = self._headers()
-        headers["Host"] = host
         try:
-            return self._pool.request(
-                "GET", self.host + path, headers=headers, retries=False, timeout=seconds
-            )
+            return self._transport.send_once(path, {"Host": host}, seconds)
         except urllib3.exceptions.HTTPError as error:
             raise UnreachableError(str(error)) from error
 
@@ -325,27 +295,16 @@ class Client:
             for key, value in (query or {}).items()
             if value is not None
         }
-        headers = self._headers()
-        if body is not None:
-            headers["Content-Type"] = content_type
+        target = path + (f"?{urlencode(pairs)}" if pairs else "")
+        headers = {} if body is None else {"Content-Type": content_type}
+        data = None if body is None else _encode(body)
         try:
-            sender, base = self._route
-            response = sender.request_encode_url(
-                method,
-                base + path + (f"?{urlencode(pairs)}" if pairs else ""),
-                body=None if body is None else _encode(body),
-                headers=headers,
-                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=_READ_SECONDS),
-                retries=self._retry,
-                redirect=False,
-                preload_content=not stream,
-            )
+            response = self._transport.send(method, target, headers, data, stream=stream)
             if response.status >= 300:
                 raise ApiError(response.status, self._status_of(response))
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            cause = getattr(error, "reason", None) or error
             raise UnreachableError(
-                f"Cannot reach the API server at {self.host}: {cause}"
+                f"Cannot reach the API server at {self.host}: {error}"
             ) from error
         for warning in response.headers.getlist("Warning"):
             text = warning.partition('"')[2].rpartition('"')[0].replace('\\"', '"')
@@ -363,24 +322,6 @@ class Client:
             return status
         text = response.data[:500].decode(errors="replace").strip()
         return {"message": f"{self.host} answered {response.status}: {text}"}
-
-
-def _writing_once(connection_class: Any) -> Any:
-    """urllib3 sends headers and body apart, which costs a packet and wakes the server twice."""
-
-    class Connection(connection_class):
-        def request(self, *args: Any, **options: Any) -> None:
-            parts: list[bytes] = []
-            self.send = parts.append
-            try:
-                super().request(*args, **options)
-            finally:
-                del self.send
-            self.send(b"".join(parts))
-
-    for name in ("__module__", "__name__", "__qualname__"):  # They appear in error messages.
-        setattr(Connection, name, getattr(connection_class, name))
-    return Connection
 
 
 def _encode(body: Any) -> bytes:

@@ -4,33 +4,35 @@
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import env_fallback, missing_required_lib
 
-from ._client import PARALLEL_REQUESTS, Client
-from ._errors import Error, InputError
+from ._client import Client
+from ._credentials.loading import Choice, load
+from ._errors import Error, InputError, refuse
+from ._transport import Transport
 
-try:
-    import kubernetes
+with suppress(ImportError):  # connect() reports its absence.
     import urllib3
-except ImportError:
-    HAS_KUBERNETES = False
-else:
-    HAS_KUBERNETES = True
 
-# Options that override what a kubeconfig says, and the library's names for them.
-_OVERRIDES = {
-    "host": "host",
-    "validate_certs": "verify_ssl",
-    "ca_cert": "ssl_ca_cert",
-    "client_cert": "cert_file",
-    "client_key": "key_file",
-    "proxy": "proxy",
-    "no_proxy": "no_proxy",
+_LIBRARIES = {"urllib3": "urllib3", "yaml": "PyYAML"}
+# The kubeconfig's field that each option overrides.
+_CLUSTER_FIELDS = {"host": "server", "ca_cert": "certificate-authority", "proxy": "proxy-url"}
+_USER_FIELDS = {
+    "api_key": "token",
+    "username": "username",
+    "password": "password",
+    "client_cert": "client-certificate",
+    "client_key": "client-key",
+    "impersonate_user": "as",
 }
+# An empty one is most likely a variable that came out empty, and must not select the default.
+_NEVER_EMPTY = ("kubeconfig", "context", "host", *_USER_FIELDS)
 _PROXY_HEADERS = ("proxy_basic_auth", "basic_auth", "user_agent")
 
 
@@ -65,81 +67,60 @@ def connection_options() -> dict[str, Any]:
 
 def connect(params: Mapping[str, Any]) -> Client:
     """Return a client for the connection options in `params`. Nothing is sent yet."""
-    if not HAS_KUBERNETES:
-        raise Error(missing_required_lib("kubernetes>=33.1"))
-    configuration = kubernetes.client.Configuration()
-    _load_kubeconfig(params, configuration)
-    for option, attribute in _OVERRIDES.items():
-        if params.get(option) not in (None, ""):
-            setattr(configuration, attribute, params[option])
+    for module, package in _LIBRARIES.items():
+        if not find_spec(module):
+            raise Error(missing_required_lib(package))
+    refuse(
+        [
+            f"The option {name} is empty. Give it a value, or omit it to use the default"
+            for name in _NEVER_EMPTY
+            if params.get(name) is not None and not (params[name] and str(params[name]).strip())
+        ]
+    )
+    choice = _choice(params)
+    try:
+        profile = load(choice, os.environ)
+    except InputError as error:
+        raise InputError(
+            f"{error}. Set kubeconfig or K8S_AUTH_KUBECONFIG, or host and api_key."
+        ) from None
     proxy_headers = params.get("proxy_headers") or {
         name: os.environ.get(f"K8S_AUTH_PROXY_HEADERS_{name.upper()}") for name in _PROXY_HEADERS
     }
-    configuration.proxy_headers = urllib3.make_headers(**proxy_headers)
-    configuration.connection_pool_maxsize = PARALLEL_REQUESTS
-    host = configuration.host.rstrip("/")
-    configuration.host = host if "://" in host else f"https://{host}"
     try:
-        pool = kubernetes.client.rest.RESTClientObject(configuration).pool_manager
+        return Client(Transport(profile, urllib3.make_headers(**proxy_headers)))
     except ValueError as error:
         raise InputError(f"Check the options host and proxy: {error}") from error
-    return Client(configuration.host, pool, _header_source(params, configuration))
 
 
-def _load_kubeconfig(params: Mapping[str, Any], configuration: Any) -> None:
-    credentials = (("api_key",), ("username", "password"), ("client_cert", "client_key"))
-    if params.get("host") and any(all(map(params.get, names)) for names in credentials):
-        return
-    config, source = kubernetes.config, params.get("kubeconfig")
-    # The library reads KUBECONFIG once, on import, which may be before this task's environment.
-    source = source or os.environ.get("KUBECONFIG")
-    if not source and not params.get("context"):
-        try:
-            config.load_incluster_config(client_configuration=configuration)
-            return
-        except config.ConfigException:
-            pass
-    source = source or "~/.kube/config"
-    settings = {
-        "context": params.get("context"),
-        "client_configuration": configuration,
-        "persist_config": bool(params.get("persist_config")),
-    }
-    try:
-        if isinstance(source, Mapping):
-            config.load_kube_config_from_dict(source, **settings)
-        else:
-            config.load_kube_config(source, **settings)
-    except Exception as error:  # The library lets any error out of a malformed file.
-        name = "given inline" if isinstance(source, Mapping) or "\n" in str(source) else source
-        raise InputError(
-            f"Cannot use the kubeconfig {name}: {str(error).rstrip('.')}. "
-            "Set kubeconfig or K8S_AUTH_KUBECONFIG, or host and api_key."
-        ) from error
-
-
-def _header_source(params: Mapping[str, Any], configuration: Any) -> Callable[[], Any]:
-    fixed = urllib3.response.HTTPHeaderDict(  # type: ignore[attr-defined]  # where 1.26 has it too
-        {"Accept": "application/json, */*", "User-Agent": "trimtab"}
+def _choice(params: Mapping[str, Any]) -> Choice:
+    kubeconfig = params.get("kubeconfig") or ""
+    if not isinstance(kubeconfig, (str, Mapping)):
+        raise InputError("The option kubeconfig must be a path or a dictionary")
+    cluster, user = _fields(params, _CLUSTER_FIELDS), _fields(params, _USER_FIELDS)
+    if "server" in cluster and "://" not in cluster["server"]:
+        cluster["server"] = f"https://{cluster['server']}"
+    if params.get("validate_certs") is not None:
+        cluster["insecure-skip-tls-verify"] = not params["validate_certs"]
+    if "token" in user:
+        user = {name: user[name] for name in user.keys() - {"username", "password"}}
+    elif ("username" in user) != ("password" in user):
+        raise InputError("The options username and password must be given together")
+    if groups := [group for group in params.get("impersonate_groups") or () if group]:
+        user["as-groups"] = groups
+    return Choice(
+        kubeconfig=kubeconfig,
+        context=params.get("context") or "",
+        cluster=cluster,
+        user=user,
+        no_proxy=params.get("no_proxy") or "",
+        persist=bool(params.get("persist_config")),
     )
-    if params.get("impersonate_user"):
-        fixed["Impersonate-User"] = params["impersonate_user"]
-    for group in filter(None, params.get("impersonate_groups") or ()):
-        fixed.add("Impersonate-Group", group)
-    if params.get("api_key"):
-        fixed["Authorization"] = f"Bearer {params['api_key'].strip()}"
-    elif params.get("username") and params.get("password"):
-        fixed.update(urllib3.make_headers(basic_auth=f"{params['username']}:{params['password']}"))
-    refreshing = threading.Lock()
 
-    def headers() -> Any:
-        current = fixed.copy()
-        if "Authorization" not in current:
-            # Asking each time renews a token that has expired. Its key varies with the version.
-            with refreshing:
-                lookup = configuration.get_api_key_with_prefix
-                if token := lookup("BearerToken") or lookup("authorization"):
-                    current["Authorization"] = token.strip()
-        return current
 
-    return headers
+def _fields(params: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        field: Path(value) if option.endswith(("_cert", "client_key")) else value.strip("\r\n")
+        for option, field in names.items()
+        if (value := params.get(option))
+    }

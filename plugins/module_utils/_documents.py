@@ -15,7 +15,7 @@ from typing import Any
 
 from ._errors import InputError
 
-with suppress(ImportError):  # It comes with `kubernetes`, whose absence connect() reports.
+with suppress(ImportError):  # connect() reports its absence.
     import yaml
 
 _TAG = "tag:yaml.org,2002:"

@@ -18,7 +18,6 @@ from trimtab.relay.viewer.streams import Opener
 
 TRIMTAB = [sys.executable, "-m", "trimtab"]
 VERBS = ["create", "delete", "get", "list", "patch", "update", "watch"]
-_ACCESS = {}
 
 
 def rule(group, resources, verbs):
@@ -89,9 +88,7 @@ def replicas(cluster, namespace):
 @asynccontextmanager
 async def located(cluster, obj):
     """Find a resource as the commands do, without the cost of starting one."""
-    if cluster.kubeconfig not in _ACCESS:
-        _ACCESS[cluster.kubeconfig] = (await Credentials.load(cluster.env)).access
-    client = Client(Credentials(_ACCESS[cluster.kubeconfig], cluster.env, [""]))
+    client = Client(await Credentials.load(cluster.env))
     try:
         resource, _, namespace = naming(obj)
         yield await locate(client, *resource.split("/"), namespace, "")

@@ -66,7 +66,8 @@ class Inspection:
         environment = dict(os.environ)
         if self.kubeconfig:
             environment["KUBECONFIG"] = self.kubeconfig
-        client = Client(await Credentials.load(environment, context=self.context or ""))
+        credentials = Credentials.load(environment, context=self.context or "", pod_first=False)
+        client = Client(await credentials)
         try:
             namespace = self.namespace or client.credentials.access.namespace or "default"
             await work(await locate(client, kind, name, namespace, self.operator_namespace or ""))

@@ -5,7 +5,11 @@ up, and the next request takes fresh connections to the next endpoint.
 """
 
 import asyncio
+import errno
 import json
+import math
+import ssl
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -15,6 +19,11 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 import structlog
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._retry import (
+    REQUEST_SECONDS,
+    Retries,
+    asked_delay,
+)
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.decoding import decode_answer
 from trimtab.kube.errors import ApiError, UnreachableError
@@ -26,11 +35,9 @@ log = structlog.get_logger(logger_name="client")
 MERGE_PATCH = "application/merge-patch+json"
 FIELD_MANAGER = "trimtab"
 
-_READ_TIMEOUT = 10
-_WRITE_TIMEOUT = 35  # admission webhooks may take 30 s
-_THROTTLED_ATTEMPTS = 3
-_LONGEST_RETRY_AFTER = 10
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_RESET = (errno.ECONNRESET, errno.EPIPE)
+_HUNG_UP = (ConnectionResetError, ssl.SSLEOFError, aiohttp.ServerDisconnectedError)
 
 
 class Client:
@@ -66,46 +73,45 @@ class Client:
         timeout: float | None = None,
         guard: Guard | None = None,
     ) -> Object:
-        """Exchange JSON. A PATCH is a merge patch unless `content_type` says otherwise."""
+        """Exchange JSON. A PATCH is a merge patch unless `content_type` says otherwise.
+
+        A `timeout` is for callers in a hurry. It also ends the retries.
+        """
         content_type = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
         if method in ("POST", "PUT", "PATCH"):
             query = {"fieldManager": FIELD_MANAGER, **(query or {})}
         call = Call(
             method,
             f"{path}?{urlencode(query)}" if query else path,
-            timeout or (_READ_TIMEOUT if method == "GET" else _WRITE_TIMEOUT),
+            timeout or REQUEST_SECONDS,
             {"Accept": "application/json", "Content-Type": content_type},
             None if body is None else json.dumps(body).encode(),
             guard,
+            patience=timeout or math.inf,
         )
-        attempts_left = _THROTTLED_ATTEMPTS
-        while True:
-            try:
-                async with self.exchange(call) as response:
-                    await raise_for_refusal(response)
-                    return decode_answer(await response.read())
-            except ApiError as error:
-                attempts_left -= 1
-                if error.status != 429 or not attempts_left:
-                    raise
-                await asyncio.sleep(min(error.retry_after or 1, _LONGEST_RETRY_AFTER))
+        async with self.exchange(call) as response:
+            await raise_for_refusal(response)
+            return decode_answer(await response.read())
 
     @asynccontextmanager
     async def exchange(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Yield the answer, whatever its status. A write is repeated only if it had no effect."""
-        for attempts_left in reversed(range(len(self._endpoints) + 1)):
-            route = self._current_route()
+        """Yield the last answer, whatever its status, after the retries that client-go makes."""
+        retries, last_start = Retries(), time.monotonic() + call.patience
+        while True:
             async with AsyncExitStack() as stack:
                 try:
-                    response = await stack.enter_async_context(self._attempt(route, call))
+                    response = await stack.enter_async_context(self._reach(call))
                 except UnreachableError as error:
-                    if not attempts_left or (error.sent and call.method != "GET"):
+                    delay = retries.after_drop(call.method) if error.dropped else None
+                    if delay is None or time.monotonic() + delay > last_start:
                         raise
-                    continue
-                if response.status != 401 or not attempts_left:
-                    yield response
-                    return
-            await self.credentials.renew(route.access)
+                else:
+                    retry_after = response.headers.get("Retry-After")
+                    delay = retries.after_answer(response.status, retry_after)
+                    if delay is None or time.monotonic() + delay > last_start:
+                        yield response
+                        return
+            await asyncio.sleep(delay)
 
     async def upgrade(self, call: Call) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         route = self._current_route()
@@ -123,14 +129,39 @@ class Client:
         await asyncio.gather(self.credentials.close(), *(route.close() for route in routes))
 
     @asynccontextmanager
-    async def _attempt(self, route: Route, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _reach(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Try each endpoint, and renewed credentials. A write that may have worked is final."""
+        for attempt in range(len(self._endpoints) + 1):
+            route, is_last = self._current_route(), attempt == len(self._endpoints)
+            # A read need not wait on a route that has failed. But it may only be waiting in the
+            # server's queue, so it loses its place no more than once.
+            spare = call.method == "GET" and not attempt
+            async with AsyncExitStack() as stack:
+                try:
+                    response = await stack.enter_async_context(self._attempt(route, call, spare))
+                except UnreachableError as error:
+                    if is_last or (error.sent and call.method != "GET"):
+                        raise
+                    continue
+                if response.status != 401 or is_last:
+                    yield response
+                    return
+            await self.credentials.renew(route.access)
+
+    @asynccontextmanager
+    async def _attempt(
+        self, route: Route, call: Call, spare: bool
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         host = urlsplit(route.endpoint).netloc
         try:
-            async with route.send(call) as response:
+            async with route.send(call, spare=spare) as response:
                 self.responses[str(response.status), call.method, host] += 1
                 if _from_load_balancer(response, call):
-                    raise aiohttp.ClientError(f"a gateway answered {response.status}")
-                if route is self._route and route.endpoint != self._answering:
+                    if asked_delay(response.status, response.headers.get("Retry-After")) is None:
+                        raise aiohttp.ClientError(f"a gateway answered {response.status}")
+                    if len(self._endpoints) > 1:
+                        self._move_on(route)
+                elif route is self._route and route.endpoint != self._answering:
                     self._answering = route.endpoint
                     log.warning("Moved to another API endpoint", endpoint=route.endpoint)
                 yield response
@@ -149,13 +180,18 @@ class Client:
         return self._route
 
     def _give_up(self, route: Route, error: Exception) -> UnreachableError:
+        self._move_on(route)
+        return UnreachableError(
+            f"cannot reach {route.endpoint}: {str(error) or 'no answer in time'}",
+            sent=not isinstance(error, _NEVER_SENT),
+            dropped=getattr(error, "errno", None) in _RESET
+            or isinstance(getattr(error, "os_error", error), _HUNG_UP),
+        )
+
+    def _move_on(self, route: Route) -> None:
         if route is self._route:
             self._turn = (self._turn + 1) % len(self._endpoints)
             self._retire(route, interrupt=True)
-        cause = str(error) or "no answer in time"
-        return UnreachableError(
-            f"cannot reach {route.endpoint}: {cause}", sent=not isinstance(error, _NEVER_SENT)
-        )
 
     def _retire(self, route: Route, *, interrupt: bool) -> None:
         self._route = None
@@ -164,7 +200,7 @@ class Client:
         task.add_done_callback(self._retiring.pop)
         if interrupt:
             for suspect in self._retiring.values():
-                suspect.interrupt_watches()
+                suspect.interrupt()
 
 
 def _from_load_balancer(response: aiohttp.ClientResponse, call: Call) -> bool:

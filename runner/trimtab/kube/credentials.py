@@ -1,93 +1,72 @@
-"""The runner's own credentials, kept fresh as token files rotate and plugins' tokens expire."""
+"""The runner's own credentials, kept fresh as files rotate and plugins' tokens expire.
+
+What a kubeconfig means is the collection's to say. This keeps its blocking work off the loop.
+"""
 
 import asyncio
-import json
-import math
-import os
-import signal
-import ssl
-import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import structlog
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._credentials import loading
+from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.access import Access
+from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.profile import (
+    Profile,
+    split_server,
+)
+from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
 from trimtab.errors import TrimtabError
-from trimtab.system.files import write_private
+
+__all__ = ["Access", "Credentials"]
 
 log = structlog.get_logger(logger_name="credentials")
 
-_LOAD_TIMEOUT = 60
-_TOKEN_FILE_PERIOD = 60
 _RENEW_AHEAD = 60
 _LEAST_PERIOD = 5
 
 
-@dataclass(frozen=True, kw_only=True)
-class Access:
-    server: str
-    server_name: str | None
-    verify: bool
-    authority: str
-    certificate: str = field(repr=False)
-    """The client's certificate and key, in PEM."""
-    authorization: str = field(repr=False)
-    proxies: Mapping[str, str | None] = field(repr=False)
-    namespace: str = ""
-    """The kubeconfig context's namespace."""
-    token_file: str | None = None
-    expires: float = math.inf
-
-    @cached_property
-    def tls(self) -> ssl.SSLContext:
-        context = ssl.create_default_context(cadata=self.authority or None)
-        # Python 3.13 turns on strict checks that many clusters' CAs fail, though Go accepts them.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        if not self.verify:
-            context.check_hostname = False
-            context.verify_mode = ssl.CERT_NONE
-        if self.certificate.strip():
-            with tempfile.TemporaryDirectory() as directory:
-                context.load_cert_chain(write_private(Path(directory, "pem"), self.certificate))
-        return context
-
-
 class Credentials:
-    def __init__(self, access: Access, environment: Mapping[str, str], arguments: list[str]):
+    def __init__(self, profile: Profile, access: Access) -> None:
         self.access = access
-        self._environment, self._arguments = environment, arguments
-        self._loaded = time.monotonic()
+        self._profile = profile
         self._renewal: asyncio.Task[None] | None = None
+        self._note_attempt()
 
     @classmethod
     async def load(
-        cls, environment: Mapping[str, str], *, context: str = "", endpoints: Sequence[str] = ()
+        cls,
+        environment: Mapping[str, str],
+        *,
+        context: str = "",
+        endpoints: Sequence[str] = (),
+        pod_first: bool = True,
     ) -> Self:
         """Read KUBECONFIG, else the pod's service account, else `~/.kube/config`."""
-        arguments = [context, *endpoints]
-        return cls(await _run_loader(environment, arguments), environment, arguments)
+        choice = loading.Choice(context=context, pod_first=pod_first)
+        try:
+            profile = await asyncio.to_thread(loading.load, choice, environment)
+            access = await _log_in(profile)
+            for endpoint in (access.server, *endpoints):
+                _check_endpoint(endpoint, access)
+        except InputError as error:
+            raise TrimtabError(
+                f"Cannot load Kubernetes credentials. {str(error).rstrip('.')}.\n"
+                "Set KUBECONFIG, or run in a pod. For a local cluster, see `trimtab sandbox up`."
+            ) from None
+        return cls(profile, access)
 
     def current(self) -> Access:
         """Return what there is. Renewal ahead of time goes on behind, so that nothing waits."""
-        age = time.monotonic() - self._loaded
-        if (self.access.token_file and age > _TOKEN_FILE_PERIOD) or (
-            age > _LEAST_PERIOD and time.time() > self.access.expires - _RENEW_AHEAD
-        ):
+        if time.time() > self._due:
             self._start_renewal()
         return self.access
 
     async def renew(self, refused: Access) -> None:
         """Look for newer credentials after a 401."""
-        if self.access is refused and not refused.token_file:
-            # The loader is too costly to run for every refusal.
-            await asyncio.sleep(self._loaded + _LEAST_PERIOD - time.monotonic())
+        if self.access is refused and self._profile.login.is_costly:
+            await asyncio.sleep(self._attempted + _LEAST_PERIOD - time.monotonic())
         if self.access is refused:
             await asyncio.shield(self._start_renewal())
 
@@ -102,49 +81,27 @@ class Credentials:
 
     async def _renew(self) -> None:
         try:
-            if self.access.token_file:
-                token = (await asyncio.to_thread(Path(self.access.token_file).read_text)).strip()
-                renewed = replace(self.access, authorization=f"Bearer {token}")
-                renewed = renewed if token else self.access  # caught in the middle of a rewrite
-            else:
-                renewed = await _run_loader(self._environment, self._arguments)
-            if renewed != self.access:
-                self.access = renewed
-        except (OSError, TrimtabError) as error:
+            self.access = await _log_in(self._profile)
+        except InputError as error:
             log.warning("Could not renew the credentials", error=str(error))
-        self._loaded = time.monotonic()
+        self._note_attempt()
+
+    def _note_attempt(self) -> None:
+        self._attempted, now = time.monotonic(), time.time()
+        left = self._profile.expires - now
+        self._due = now + max(left - _RENEW_AHEAD, left * 0.8, _LEAST_PERIOD)
 
 
-async def _run_loader(environment: Mapping[str, str], arguments: list[str]) -> Access:
-    process = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",
-        Path(__file__).with_name("credential_loader.py"),
-        *arguments,
-        env=environment,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        start_new_session=True,
-    )
+async def _log_in(profile: Profile) -> Access:
     try:
-        async with asyncio.timeout(_LOAD_TIMEOUT):
-            output, complaint = await process.communicate()
-    except BaseException as error:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        await process.wait()
-        if isinstance(error, TimeoutError):
-            raise TrimtabError(f"Loading the credentials took over {_LOAD_TIMEOUT} s.") from None
+        return await asyncio.to_thread(profile.renew)
+    except asyncio.CancelledError:
+        profile.login.stop()
         raise
-    if process.returncode:
-        raise TrimtabError(
-            f"Cannot load Kubernetes credentials: {complaint.decode(errors='replace').strip()}\n"
-            "Set KUBECONFIG, or run in a pod. For a local cluster, see `trimtab sandbox up`."
-        )
-    access = Access(**json.loads(output))
-    try:
-        _ = access.tls
-    except (ssl.SSLError, TypeError) as error:
-        raise TrimtabError(f"The kubeconfig holds a bad certificate or key: {error}") from None
-    return access
+
+
+def _check_endpoint(endpoint: str, access: Access) -> None:
+    if access.server.startswith("https:") and not split_server(endpoint)[0].startswith("https:"):
+        raise InputError(f"--api-server={endpoint} must be https: tokens must not travel in clear")
+    if (access.proxies.for_url(endpoint) or "").startswith("socks"):
+        raise InputError(f"The runner cannot use a SOCKS proxy, and {access.proxies.origin} is one")

@@ -3,6 +3,8 @@
 import json
 from typing import Self
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._retry import asked_delay
+
 
 class KubeError(Exception):
     pass
@@ -11,9 +13,11 @@ class KubeError(Exception):
 class UnreachableError(KubeError):
     """No answer came. If `sent`, the request may still have taken effect."""
 
-    def __init__(self, message: str, *, sent: bool) -> None:
+    def __init__(self, message: str, *, sent: bool, dropped: bool = False) -> None:
         super().__init__(message)
         self.sent = sent
+        self.dropped = dropped
+        """Whether the connection was reset or closed, as opposed to refused or silent."""
 
 
 class FencedError(KubeError):
@@ -34,4 +38,4 @@ class ApiError(KubeError):
             message = str(json.loads(body)["message"])
         except (ValueError, KeyError, TypeError):
             message = f"HTTP {status}: {body[:200].decode(errors='replace').strip()}"
-        return cls(status, message, float(retry_after) if retry_after.isdecimal() else 0)
+        return cls(status, message, asked_delay(status, retry_after) or 0)

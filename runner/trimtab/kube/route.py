@@ -1,6 +1,7 @@
 """One way to the API server: an endpoint, the credentials for it, and its open connections."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -11,7 +12,9 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._retry import REQUEST_SECONDS
 from trimtab.kube.credentials import Access
+from trimtab.kube.errors import ApiError
 
 Guard = Callable[[], None]
 """Raises FencedError if a write may not be sent."""
@@ -25,13 +28,15 @@ class Call:
     method: str
     target: str
     """The path and query, already percent-encoded."""
-    timeout: float | None
-    """For the whole exchange, the reading of the body included."""
+    timeout: float | None = REQUEST_SECONDS
+    """For one attempt: its time in the server's queue, and the reading of the body."""
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
     guard: Guard | None = None
-    resumable: bool = False
-    """True for a watch that can cheaply start over, and should when its route is given up."""
+    patience: float = math.inf
+    """How long after the first attempt a retry may still begin."""
+    watch_timeout: float | None = None
+    """For a watch that can cheaply start over. It replaces `timeout` once the answer begins."""
 
 
 class Route:
@@ -39,12 +44,13 @@ class Route:
         self.endpoint, self.access = endpoint, access
         self._url = URL(endpoint)
         self._server_name = server_name if self._url.scheme == "https" else None
-        self._proxy = access.proxies.get(endpoint)
-        self._calls: dict[asyncio.Timeout, Call] = {}
+        self._proxy = access.proxies.for_url(endpoint)
+        self._calls: dict[asyncio.Timeout, bool] = {}
+        """Those under way, and whether each may be interrupted."""
         self._idle = asyncio.Event()
         self._idle.set()
         tracing = aiohttp.TraceConfig()
-        tracing.on_request_headers_sent.append(_check_guard)
+        tracing.on_request_headers_sent.append(_before_writing)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=access.tls),
             timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT),
@@ -54,9 +60,10 @@ class Route:
         )
 
     @asynccontextmanager
-    async def send(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def send(self, call: Call, *, spare: bool) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A `spare` call may be interrupted while it waits for its answer."""
         async with asyncio.timeout(call.timeout) as deadline:
-            self._calls[deadline] = call
+            self._calls[deadline] = spare
             self._idle.clear()
             try:
                 async with self._session.request(
@@ -67,8 +74,11 @@ class Route:
                     proxy=self._proxy,
                     server_hostname=self._server_name,
                     allow_redirects=False,
-                    trace_request_ctx={"guard": call.guard},
+                    trace_request_ctx={"call": call},
                 ) as response:
+                    self._calls[deadline] = call.watch_timeout is not None
+                    if call.watch_timeout is not None and not deadline.expired():
+                        deadline.reschedule(asyncio.get_running_loop().time() + call.watch_timeout)
                     yield response
             finally:
                 del self._calls[deadline]
@@ -77,9 +87,11 @@ class Route:
 
     async def send_upgrade(self, call: Call) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Send a request on a bare connection, which aiohttp would not hand over for SPDY."""
+        headers = self._headers(call)
         first_hop = URL(self._proxy) if self._proxy else self._url
+        proxy_tls = self.access.tls if self._proxy and first_hop.scheme == "https" else None
         reader, writer = await asyncio.open_connection(
-            first_hop.host, first_hop.port, ssl=bool(self._proxy) and first_hop.scheme == "https"
+            first_hop.host, first_hop.port, ssl=proxy_tls
         )
         try:
             if self._proxy:
@@ -90,7 +102,6 @@ class Route:
             if call.guard:
                 call.guard()
             target = self._url.raw_path.rstrip("/") + call.target
-            headers = self._headers(call)
             headers["Host"] = self._url.raw_authority
             writer.write(_head(f"{call.method} {target}", headers))
         except BaseException:
@@ -98,9 +109,9 @@ class Route:
             raise
         return reader, writer
 
-    def interrupt_watches(self) -> None:
-        for deadline, call in self._calls.items():
-            if call.resumable and not deadline.expired():
+    def interrupt(self) -> None:
+        for deadline, may_be_interrupted in self._calls.items():
+            if may_be_interrupted and not deadline.expired():
                 deadline.reschedule(0)
 
     async def close_when_idle(self) -> None:
@@ -113,8 +124,11 @@ class Route:
     def _headers(self, call: Call) -> CIMultiDict[str]:
         headers = CIMultiDict(call.headers)
         headers.setdefault("User-Agent", _USER_AGENT)
-        if self.access.authorization:
-            headers["Authorization"] = self.access.authorization
+        if self.access.impersonation and any(n.lower().startswith("impersonate-") for n in headers):
+            # The server would judge the wish by the rights of the login, which may be greater.
+            user = dict(self.access.impersonation)["Impersonate-User"]
+            raise ApiError(403, f"the runner impersonates {user}, so a run cannot impersonate")
+        headers.extend(self.access.headers)
         return headers
 
     async def _connect_through(
@@ -135,7 +149,12 @@ def _head(request: str, headers: Mapping[str, str]) -> bytes:
     return "\r\n".join([*lines, "", ""]).encode()
 
 
-async def _check_guard(_session: object, context: SimpleNamespace, _params: object) -> None:
+async def _before_writing(_session: object, context: SimpleNamespace, _params: object) -> None:
     # aiohttp calls this with the connection open and nothing written yet: the last moment.
-    if guard := context.trace_request_ctx["guard"]:
-        guard()
+    call = context.trace_request_ctx["call"]
+    if getattr(context, "was_sent", False) and call.method in ("PUT", "DELETE"):
+        # aiohttp repeats these by itself when a connection drops, though they may have worked.
+        raise aiohttp.ServerDisconnectedError
+    context.was_sent = True
+    if call.guard:
+        call.guard()

@@ -26,7 +26,7 @@ from trimtab.system import listeners
 from trimtab.watch.dependents import Dependents
 from trimtab.watch.triggers import Triggers
 
-_TIMEOUT = 65  # the API server gives up on a request after 60 s
+_PATIENCE = 30  # after that a 429 is passed on, before the run's own client gives up waiting
 _MAX_BODY = 16 * 2**20
 _MAX_LINE = 2**20  # exec carries its command in the URL
 _READS = ("GET", "HEAD", "OPTIONS")
@@ -84,13 +84,16 @@ class Proxy:
         except UnreachableError as error:
             return refusal(503, "ServiceUnavailable", str(error))
         except ApiError as error:
-            return refusal(error.status, "InternalError", str(error))
+            reason = "Forbidden" if error.status == 403 else "InternalError"
+            return refusal(error.status, reason, str(error))
         finally:
             session.connections.discard(connection)
 
     async def _forward(self, request: web.Request, session: Session) -> web.StreamResponse:
         headers = end_to_end(request.headers)
-        call = Call(request.method, request.rel_url.raw_path_qs, _TIMEOUT, headers)
+        call = Call(
+            request.method, request.rel_url.raw_path_qs, headers=headers, patience=_PATIENCE
+        )
         if protocol := request.headers.get("Upgrade"):
             headers.update(Connection="Upgrade", Upgrade=protocol)
             return await tunnel(self._client, request, replace(call, guard=session.guard))

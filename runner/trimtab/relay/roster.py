@@ -21,7 +21,6 @@ from trimtab.model.shards import shard_of
 
 LABEL = "trimtab/relay"
 ANNOTATION = "trimtab/replica"
-_TIMEOUT = 10
 _API_VERSION = re.compile(r"(\w[\w.-]*/)?\w[\w-]*")
 
 
@@ -93,7 +92,7 @@ def leases_path(namespace: str, name: str = "") -> str:
 async def read(client: Client, namespace: str) -> Roster:
     """List one namespace's replicas, or with the empty name the whole cluster's."""
     target = f"{leases_path(namespace)}?{urlencode({'labelSelector': LABEL})}"
-    call = Call("GET", target, _TIMEOUT, {"Accept": "application/json"})
+    call = Call("GET", target, headers={"Accept": "application/json"})
     async with client.exchange(call) as response:
         await raise_for_refusal(response)
         leases = decode(await response.read()).get("items") or []

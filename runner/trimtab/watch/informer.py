@@ -156,4 +156,4 @@ class Informer:
             self._reported = summary
             log.warning("Cannot watch; retrying", watch=str(self), error=str(error))
         delay = (_AFTER_REFUSAL if refused else _AFTER_OUTAGE).delay(self._failures)
-        return max(delay, min(error.retry_after, 60) if isinstance(error, ApiError) else 0)
+        return max(delay, error.retry_after if isinstance(error, ApiError) else 0)

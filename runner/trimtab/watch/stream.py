@@ -12,7 +12,7 @@ from trimtab.model.objects import Object
 _JSON = {"Accept": "application/json"}
 _FIRST_PAGE, _LARGEST_PAGE = 50, 500
 _PAGE_BYTES = 2**20
-_PAGE_TIMEOUT = 30
+_QUEUEING = 30  # a busy server holds a watch back for up to 15 s, and its clock starts after that
 _LATENESS = 4  # how long after its announced end a watch counts as frozen
 
 
@@ -20,7 +20,7 @@ async def list_pages(client: Client, path: str, query: Mapping[str, str]) -> Asy
     """Yield pages of about a megabyte, so that large objects cost no more memory than small."""
     paging = {"limit": str(_FIRST_PAGE)}
     while True:
-        call = Call("GET", f"{path}?{urlencode({**query, **paging})}", _PAGE_TIMEOUT, _JSON)
+        call = Call("GET", f"{path}?{urlencode({**query, **paging})}", headers=_JSON)
         async with client.exchange(call) as response:
             await raise_for_refusal(response)
             body = await response.read()
@@ -44,7 +44,14 @@ async def watch(
 ) -> None:
     """Watch for `seconds`. Only by ending on time does a quiet watch differ from a frozen one."""
     query = {**query, "watch": "1", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
-    call = Call("GET", f"{path}?{urlencode(query)}", seconds + _LATENESS, _JSON, resumable=True)
+    call = Call(
+        "GET",
+        f"{path}?{urlencode(query)}",
+        max(_QUEUEING, seconds + _LATENESS),
+        _JSON,
+        patience=0,  # the informer retries, and must know that it is blind meanwhile
+        watch_timeout=seconds + _LATENESS,
+    )
     async with client.exchange(call) as response:
         await raise_for_refusal(response)
         pending = bytearray()

@@ -64,6 +64,21 @@ def test_a_cluster_that_cannot_be_used_is_named(cluster, tmp_path, closed_port):
     assert f"Cannot reach the API server at https://127.0.0.1:{closed_port}" in closed["msg"]
 
 
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *((name, "") for name in ("kubeconfig", "context", "host", "api_key", "impersonate_user")),
+        ("kubeconfig", {}),
+        ("client_cert", ""),
+        ("api_key", "\n"),
+    ],
+)
+def test_an_empty_option_does_not_select_the_default_cluster(cluster, namespace, option, value):
+    result = fails("resources", cluster, definition=config_map("m", namespace), **{option: value})
+    assert f"The option {option} is empty" in result["msg"].replace("********", "")
+    assert cluster.get("v1", "ConfigMap", "m", namespace) is None
+
+
 @pytest.mark.parametrize("is_proxied", [False, True])
 def test_a_path_in_the_host_and_a_proxy_are_used(closed_port, is_proxied):
     lines = []

@@ -1,27 +1,20 @@
-"""Credentials that change under a running client, and CAs that strict checks reject."""
+"""What is the runner's own in credentials. `../credentials` has what both halves share."""
 
 import asyncio
-import json
-import ssl
 import sys
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime, timedelta
 
+import psutil
 import pytest
-from aiohttp import web
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
+import yaml
 
-from support.cluster import Cluster
+from support.cluster import Cluster, Refused
+from support.gate import GATE_TASK, Gate
+from support.halves import REVIEW
+from support.operator import is_alive
 from support.waiting import eventually
-from trimtab import TrimtabError
-from trimtab.kube import credentials
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
-from trimtab.kube.errors import UnreachableError
-from trimtab.system import listeners
-from trimtab.system.certificates import KeyPair, new_authority
 
 PLUGIN = """
 import json, sys
@@ -45,7 +38,7 @@ async def connect(kubeconfig):
 
 
 async def whoami(client):
-    review = await client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    review = await client.request("POST", REVIEW, {})
     return review["status"]["userInfo"]["username"].rpartition(":")[2]
 
 
@@ -66,66 +59,35 @@ async def test_a_revoked_token_is_replaced(cluster, namespace, tmp_path, source)
         assert await whoami(client) == new["metadata"]["name"]
 
 
-async def test_a_plugin_that_fails_or_hangs_is_named(cluster, tmp_path, monkeypatch):
-    def load(user):
-        return Credentials.load({"KUBECONFIG": str(cluster.write_kubeconfig(tmp_path / "c", user))})
-
-    failing = plugin("raise SystemExit('please log in')")
-    with pytest.raises(TrimtabError, match="please log in"):
-        await load(failing)
-    monkeypatch.setattr(credentials, "_LOAD_TIMEOUT", 2)
-    with pytest.raises(TrimtabError, match="took over 2 s"):
-        await load(plugin("import signal; signal.pause()"))
+async def test_a_start_that_is_cancelled_leaves_no_plugin(cluster, tmp_path):
+    waits = "import os, signal, sys; open(sys.argv[1], 'w').write(str(os.getpid())); signal.pause()"
+    kubeconfig = cluster.write_kubeconfig(tmp_path / "c", plugin(waits, str(tmp_path / "pid")))
+    loading = asyncio.create_task(Credentials.load({"KUBECONFIG": str(kubeconfig)}))
+    (tmp_path / "pid").touch()
+    process = psutil.Process(int(await asyncio.to_thread(eventually, (tmp_path / "pid").read_text)))
+    loading.cancel()
+    await asyncio.to_thread(eventually, lambda: not is_alive(process), timeout=30)
 
 
-def bare_certificate(name, issuer=None):
-    """Make a certificate with no key identifiers, as older cluster installers did."""
-    key, subject = (
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.Name.from_rfc4514_string(f"CN={name}"),
+def test_a_run_has_the_identity_that_the_runner_impersonates_and_no_other(cluster, project):
+    account, gate = cluster.new_account(project.namespace), Gate(project)
+    cluster.grant(account, [{"apiGroups": [project.group], "resources": ["*"], "verbs": ["*"]}])
+    name = f"system:serviceaccount:{project.namespace}:{account['metadata']['name']}"
+    admin = yaml.safe_load(cluster.kubeconfig.read_text())["users"][0]["user"]
+    project.watch(GATE_TASK)
+    project.start(
+        kubeconfig=cluster.write_kubeconfig(project.directory / "c", admin | {"as": name})
     )
-    now = datetime.now(UTC)
-    extension = (
-        x509.SubjectAlternativeName([x509.DNSName(name)])
-        if issuer
-        else x509.BasicConstraints(True, None)
-    )
-    builder = x509.CertificateBuilder(
-        issuer.certificate.subject if issuer else subject,
-        subject,
-        key.public_key(),
-        1,
-        now - timedelta(1),
-        now + timedelta(1),
-    ).add_extension(extension, critical=False)
-    return KeyPair(builder.sign(issuer.key if issuer else key, hashes.SHA256()), key)
-
-
-@pytest.mark.core  # for the newest environment's Python, whose default checks are strict
-async def test_a_ca_without_key_identifiers_is_verified(tmp_path):
-    authority, app = bare_certificate("old-ca"), web.Application()
-    sock = listeners.bind("127.0.0.1:0", "test")
-    server = await listeners.serve(app, sock, bare_certificate("api", authority).server_context())
-
-    async def reach(trusted):
-        cluster = {
-            "server": f"https://127.0.0.1:{sock.getsockname()[1]}",
-            "tls-server-name": "api",
-            "certificate-authority": str(trusted.write(tmp_path, "ca")[0]),
-        }
-        config = {
-            "current-context": "c",
-            "clusters": [{"name": "c", "cluster": cluster}],
-            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-        }
-        (tmp_path / "config").write_text(json.dumps(config))
-        async with connect(tmp_path / "config") as client:
-            assert client.credentials.access.tls.verify_mode == ssl.CERT_REQUIRED
-            return await client.find("/nothing")
-
-    try:
-        assert await reach(authority) is None
-        with pytest.raises(UnreachableError, match="CERTIFICATE_VERIFY_FAILED"):
-            await reach(new_authority("another"))
-    finally:
-        await server.close()
+    project.create(gate.spec)
+    run = gate.wait()
+    assert run.request("POST", REVIEW, {})["status"]["userInfo"]["username"] == name
+    plain = run._headers
+    for wish in (
+        {"Impersonate-User": "admin"},
+        {"impersonate-group": "system:masters"},
+        {"Impersonate-Group": "system:masters", "Upgrade": "websocket", "Connection": "Upgrade"},
+    ):
+        run._headers = plain | wish
+        with pytest.raises(Refused, match=f"403.*the runner impersonates {name}"):
+            run.request("GET", "/api/v1/secrets")
+    gate.open()

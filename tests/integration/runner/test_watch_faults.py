@@ -1,13 +1,17 @@
 """No change is lost, whatever happens between the runner and the API server."""
 
 import copy
+from base64 import b64encode
 
 import pytest
 
 from support.cluster import Cluster, unique
 from support.gate import GATE_TASK, Gate
+from support.gateway import Gateway
 from support.operator import config_map, crd
+from support.tcp_relay import TcpRelay
 from support.waiting import eventually
+from trimtab.system.certificates import issue, new_authority
 
 EVERYTHING = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]
 
@@ -104,11 +108,23 @@ def test_a_list_of_several_pages(cluster, project):
         assert operator.wait_success(each) and operator.causes(each) == [["catch-up"]]
 
 
-def test_throttling_with_retry_after(cluster, project):
+@pytest.fixture
+def gateway(cluster):
+    authority = new_authority("gateway")
+    with Gateway(cluster, issue(authority, "g", hosts=["127.0.0.1"]).server_context()) as gateway:
+        gateway.trust = {
+            "certificate-authority-data": b64encode(authority.certificate_pem).decode()
+        }
+        yield gateway
+
+
+def test_throttling_with_retry_after(cluster, project, gateway, request):
     account = cluster.new_account(project.namespace)
     cluster.grant(account, EVERYTHING)
-    relay = project.relay(account)
-    operator = project.start(kubeconfig=relay.kubeconfig).wait_ready()
+    request.addfinalizer((relay := TcpRelay(gateway.url)).close)
+    user, path = {"token": cluster.token(account)}, project.directory / "kubeconfig"
+    kubeconfig = cluster.write_kubeconfig(path, user, server=relay.url, **gateway.trust)
+    operator = project.start(kubeconfig=kubeconfig).wait_ready()
 
     head = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": unique("jail")}}
     no_seats = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0}
@@ -135,10 +151,26 @@ def test_throttling_with_retry_after(cluster, project):
         hogs.append(hog := as_account._http.connection_from_url(cluster.server)._new_conn())
         headers = {"Content-Length": "9", "Content-Type": "application/json"}
         hog.request("POST", "/api/v1/namespaces", headers=as_account._headers | headers)
-        relay.reset()
-        return operator.metric("rest_client_requests_total", code="429")
+        if any(seen.retry_after for seen in watches()):
+            return operator.metric("rest_client_requests_total", code="429")
+        return relay.reset()
+
+    def watches():
+        return [seen for seen in gateway.seen if f"/{project.group}/v1/things?" in seen.path]
 
     eventually(throttled, interval=1)
+    # The server's own delay starts at 1 s, which the runner's back-off alone might reach.
+    lengthened = []
+
+    def lengthen(seen):
+        if seen in watches() and not lengthened:
+            lengthened.append(seen)
+            return 429, {"Retry-After": "5"}
+        return None
+
+    gateway.interfere = lengthen
+    eventually(lambda: lengthened and watches()[-1] is not lengthened[0])
+    assert watches()[watches().index(lengthened[0]) + 1].time - lengthened[0].time >= 5
     thing = project.create()
     for hog in hogs:
         hog.close()

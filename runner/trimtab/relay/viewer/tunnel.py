@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote
 
 import aiohttp
+from multidict import CIMultiDict
 
 from trimtab.kube.credentials import Access
 from trimtab.relay.wire import HANG_UP, RelayError
@@ -44,10 +45,10 @@ async def _open(
                 params={"ports": port},
                 protocols=[_PROTOCOL],
                 timeout=HANG_UP,
-                headers={"Authorization": access.authorization} if access.authorization else None,
+                headers=CIMultiDict(access.headers),
                 ssl=access.tls,
                 server_hostname=access.server_name or None,
-                proxy=access.proxies.get(access.server),
+                proxy=access.proxies.for_url(access.server),
             )
     except aiohttp.WSServerHandshakeError as error:
         cause = {
