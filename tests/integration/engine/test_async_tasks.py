@@ -9,11 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support.engines import ENGINES, Driver, tasks_job
+from support.engines import Driver, tasks_job
 from support.operator import is_alive
 from support.waiting import eventually
-
-pytestmark = pytest.mark.core
 
 # The work is done by a daemon, and needs the run's temporary folder.
 WAITING = """
@@ -38,7 +36,7 @@ def result_of(run, task="Start"):
     return json.loads(Path(run.results()[task]["results_file"]).read_text())
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ["cold", pytest.param("warm", marks=pytest.mark.core)])
 def test_it_finishes_after_its_run_and_a_later_run_reads_the_result(engine, drivers, tmp_path):
     driver = drivers[engine]
     others = """

@@ -2,6 +2,8 @@
 
 import importlib
 
+from trimtab.engine.warm import slate
+
 _ACCELERATORS = (
     "quiet",
     "caller_lookup",
@@ -21,6 +23,7 @@ _ACCELERATORS = (
     "literal_results",
     "parsed_files",
     "plain_data",
+    "plugin_imports",
     "plugin_options",
     "result_walks",
     "silent_messages",
@@ -34,3 +37,4 @@ _ACCELERATORS = (
 def install() -> None:
     for name in _ACCELERATORS:
         importlib.import_module(f"{__name__}.{name}").install()
+    slate.note_start()

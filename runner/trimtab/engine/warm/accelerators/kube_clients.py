@@ -1,9 +1,9 @@
 """Lets the tasks of one run share their API connections, and nothing else of `kubernetes`.
 
 `kubernetes.core` pools clients by a digest of their server and credentials, so a process that
-serves several tasks reuses a client only for a task that would have built the same one. What could
-still pass from task to task is undone here: the default configuration, which one task's kubeconfig
-would lend to the next, and a view of the API older than the one on disk.
+serves several tasks reuses a client only for a task that would have built the same one. That digest
+is made stricter here, and a client is dropped once its view of the API is older than the one on
+disk. The library's own globals are left to `slate`.
 """
 
 import contextlib
@@ -12,9 +12,11 @@ import ssl
 import sys
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 _POOL_OWNER = "ansible_collections.kubernetes.core.plugins.module_utils.k8s.client"
+_MAX_CLIENTS = 8
 
 _discovery_seen: object = None
 
@@ -35,16 +37,16 @@ def adopt_environment() -> None:
 @contextlib.contextmanager
 def one_task() -> Iterator[None]:
     global _discovery_seen
-    if _pool() and _discovery_on_disk() != _discovery_seen:
+    if _pool() and (len(_pool()) > _MAX_CLIENTS or _discovery_on_disk() != _discovery_seen):
         _drop_clients()
+    adopt_environment()
+    _forget_removed_files()
     try:
         yield
     finally:
-        if configuration := sys.modules.get("kubernetes.client.configuration"):
-            configuration.Configuration._default = None
         if _pool():
             _discovery_seen = _discovery_on_disk()
-            _pool_by_server_name_too(sys.modules[_POOL_OWNER])
+            _pool_by_every_setting(sys.modules[_POOL_OWNER])
 
 
 def prepare_client() -> None:
@@ -77,20 +79,30 @@ def _offline() -> Iterator[None]:
         rest_client.request = request
 
 
-def _pool_by_server_name_too(owner: Any) -> None:
-    """The digest leaves out the name that the server's certificate is checked against."""
+def _pool_by_every_setting(owner: Any) -> None:
+    """The digest leaves out the TLS server name, the paths of certificates, which a task may have
+    removed since, and the hook that sets a kubeconfig's server again before each request."""
     plain = getattr(owner, "_configuration_digest", None)
     if plain is None or plain.__module__ == __name__:
         return
 
-    def name(configuration: Any) -> str:
-        return getattr(configuration, "tls_server_name", None) or ""
+    def rest(configuration: Any) -> str:
+        settings = vars(configuration).items()
+        simple = sorted((name, value) for name, value in settings if isinstance(value, (str, int)))
+        return f"{simple}{configuration.refresh_api_key_hook is None}"
 
     def digest(configuration: Any, **options: Any) -> str:
-        return f"{plain(configuration, **options)}{name(configuration)}"
+        return f"{plain(configuration, **options)}{rest(configuration)}"
 
     owner._configuration_digest = digest
-    owner._pool = {key + name(client.configuration): client for key, client in owner._pool.items()}
+    owner._pool = {key + rest(client.configuration): client for key, client in owner._pool.items()}
+
+
+def _forget_removed_files() -> None:
+    """The library writes each certificate of a kubeconfig to a file once, and counts on it."""
+    files = getattr(sys.modules.get("kubernetes.config.kube_config"), "_temp_files", {})
+    for content in [content for content, path in files.items() if not Path(path).exists()]:
+        del files[content]
 
 
 def _pool() -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 It is a process of its own so that a module's environment, working directory, output and death stay
 apart from the play, as they ordinarily do. For modules that may follow one another it stays until
-the run ends, which keeps their API connections open.
+the run ends, which keeps their API connections open. Each module starts from a clean `slate`.
 """
 
 import atexit
@@ -11,7 +11,6 @@ import os
 import runpy
 import signal
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe
@@ -22,6 +21,7 @@ from ansible.module_utils.common import warnings as module_warnings
 from ansible.utils.display import Display
 
 from trimtab.engine.jobs import processes
+from trimtab.engine.warm import slate
 from trimtab.engine.warm.accelerators import kube_clients
 from trimtab.engine.warm.accelerators.patching import CORE
 from trimtab.engine.warm.descriptors import anonymous_file, read_all, reopen_standard_streams
@@ -106,7 +106,8 @@ def expect(module: str, directory: str) -> None:
         imports = Imports(directory)
         if not _imports_quietly(module, directory):
             return _decline(pipe)
-        kube_clients.prepare_client()
+        with slate.undone(slate.LIBRARIES):
+            kube_clients.prepare_client()
         return _serve(pipe, imports)
 
     if not _residents:
@@ -156,11 +157,8 @@ def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, i
     for number, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), *outputs)):
         os.dup2(descriptor, number)
     reopen_standard_streams()
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    atexit._clear()
+    slate.as_new_interpreter()
     os.environ.update(environment)
-    tempfile.tempdir = None
     kube_clients.adopt_environment()
     if CORE >= (2, 19):
         from ansible.module_utils import _internal
@@ -178,7 +176,7 @@ def _serve(pipe: Connection, imports: Imports | None = None) -> int:
             pipe.send(None)
             return 0
         imports = imports or Imports(request.directory)
-        with kube_clients.one_task():
+        with slate.undone(slate.everything()), kube_clients.one_task():
             code = _run_module(request)
         _answer(pipe, code)
 
