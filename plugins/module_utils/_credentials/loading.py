@@ -133,7 +133,9 @@ def _overridden(context: Context, choice: Choice) -> Context:
     is_tls = server.startswith("https:")
     if not is_tls:  # No credential of a kubeconfig or a pod travels in the clear.
         user = {name: value for name, value in user.items() if name.partition("-")[0] == "as"}
-    user = _merge(user, choice.user)
+    # A task may bring a certificate to a run's proxy, which speaks HTTP and has no use for it.
+    given = {k: v for k, v in choice.user.items() if is_tls or not k.startswith("client-")}
+    user = _merge(user, given)
     # Here kubectl asks for a name. Only a context that names no user means to be anonymous.
     is_expected = context.user_name or not context.cluster
     if is_tls and is_expected and not (_can_log_in(user) or login_in_url):
