@@ -58,6 +58,10 @@ def readiness(obj: Object | None, *, expects_status: bool = False) -> Readiness:
     return _by_conditions(obj)
 
 
+def has_own_rule(obj: Object) -> bool:
+    return Ref.of(obj).group_kind in _RULES
+
+
 def is_observed(obj: Object) -> bool:
     """Say whether the status describes the current spec, as far as the object tells."""
     generation = dig(obj, "metadata", "generation")

@@ -26,6 +26,7 @@ from trimtab.proxy.server import Proxy
 from trimtab.queue.dispatcher import Dispatcher
 from trimtab.queue.schedule import Schedule
 from trimtab.run.artifacts import Artifacts
+from trimtab.run.deletion import Deletions
 from trimtab.run.observer import Observer, Observers
 from trimtab.run.player import Player
 from trimtab.run.reconciler import Reconciler
@@ -106,12 +107,20 @@ class Operator:
         schedule = Schedule({watch.gvk: watch.workers for watch in watches}, default_workers())
         triggers = Triggers(lambda key, cause: dispatcher.submit(key, cause))
         scope = (client, discovery, watches, settings.namespaces, triggers)
-        primaries = Primaries(*scope, on_gone=lambda key: dispatcher.forget(key))
+        deletions = Deletions(client)
+        primaries = Primaries(
+            *scope, on_gone=lambda key: dispatcher.forget(key), on_deleting=deletions.suspect
+        )
         dependents = Dependents(*scope, primaries.created, supervisor.auxiliary)
 
         # run -> verdict -> status
         proxy = Proxy(
-            client, discovery, dependents, triggers, inject_owner=settings.inject_owner_ref
+            client,
+            discovery,
+            dependents,
+            triggers,
+            self._notices,
+            inject_owner=settings.inject_owner_ref,
         )
         supervisor.on_shutdown("API proxy", (await proxy.start(settings.proxy_port)).close)
         role_metrics = {"TRIMTAB_METRICS_URL": await self._take_role_metrics(proxy)}
@@ -121,6 +130,8 @@ class Operator:
             client,
             discovery,
             dependents,
+            triggers,
+            deletions,
             player,
             artifacts,
             self._observers,

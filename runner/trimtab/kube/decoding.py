@@ -30,6 +30,20 @@ def decode_answer(document: bytes) -> Object:
     return answer
 
 
+class Lines:
+    """Splits the chunks of a watch into its events."""
+
+    def __init__(self) -> None:
+        self._pending = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        self._pending += chunk
+        if b"\n" not in chunk:
+            return []
+        *lines, self._pending = self._pending.split(b"\n")
+        return [bytes(line) for line in lines if line]
+
+
 def _cut(document: bytes) -> bytes:
     kept, start, depth = [], 0, 0
     for token in _TOKEN.finditer(document):

@@ -1,15 +1,26 @@
-"""How an object names the resource that it was made for.
+"""How an object names the resource that it was made for, and which objects get that name.
 
-An owner reference cannot cross namespaces, so there a pair of annotations stands in for it.
+A reference means garbage collection, so a doubt is settled in favour of the data. Where there can
+or must be no reference, a pair of annotations has the object watched all the same.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from trimtab.model.objects import GVK, Key, Object, annotations
+from trimtab.model.objects import GVK, Key, Object, annotations, is_deleting, uid
 
 OWNER_NAME = "operator-sdk/primary-resource"
 OWNER_TYPE = "operator-sdk/primary-resource-type"
+
+_HOLDING_DATA = (
+    "CustomResourceDefinition.apiextensions.k8s.io",
+    "Namespace",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "VolumeSnapshot.snapshot.storage.k8s.io",
+    "VolumeSnapshotContent.snapshot.storage.k8s.io",
+)
 
 
 class Claim(NamedTuple):
@@ -21,29 +32,98 @@ class Claim(NamedTuple):
 
 
 def claims_on(obj: Mapping[str, Any]) -> Iterator[Claim]:
-    metadata = obj["metadata"]
-    for reference in metadata.get("ownerReferences") or ():
-        kind = GVK.parse(reference["apiVersion"], reference["kind"]).group_kind
-        yield Claim(kind, metadata.get("namespace", ""), reference["name"], annotated=False)
+    for reference in references(obj):
+        namespace = obj["metadata"].get("namespace", "")
+        yield Claim(_kind_of(reference), namespace, reference["name"], annotated=False)
     noted = annotations(obj)
     if OWNER_NAME in noted and OWNER_TYPE in noted:
         namespace, _, name = noted[OWNER_NAME].rpartition("/")
         yield Claim(noted[OWNER_TYPE], namespace, name, annotated=True)
 
 
-def can_reference(owner: Key, namespace: str) -> bool:
-    return owner.namespace in ("", namespace)
+def holds_data(gvk: GVK) -> bool:
+    return gvk.group_kind in _HOLDING_DATA
 
 
-def owner_metadata(metadata: Mapping[str, Any], namespace: str, owner: Key, uid: str) -> Object:
-    """Return the metadata fields that give a new object in `namespace` its owner."""
-    if not can_reference(owner, namespace):
-        noted = {OWNER_NAME: f"{owner.namespace}/{owner.name}", OWNER_TYPE: owner.gvk.group_kind}
-        return {"annotations": {**(metadata.get("annotations") or {}), **noted}}
-    references = list(metadata.get("ownerReferences") or ())
-    if not any(reference.get("uid") == uid for reference in references):
-        gvk = owner.gvk
-        references.append(
-            {"apiVersion": gvk.api_version, "kind": gvk.kind, "name": owner.name, "uid": uid}
-        )
-    return {"ownerReferences": references}
+@dataclass(frozen=True)
+class Owner:
+    """A resource, and the rules for what its run writes. Each rule returns metadata to add."""
+
+    key: Key
+    resource: Object
+    kinds: Collection[str]
+    """The kinds that this operator watches. A reference to any of them is one of ours."""
+
+    @property
+    def reference(self) -> Object:
+        gvk, name = self.key.gvk, self.key.name
+        return {"apiVersion": gvk.api_version, "kind": gvk.kind, "name": name, "uid": self.uid}
+
+    @property
+    def uid(self) -> str:
+        return uid(self.resource)
+
+    def can_reference(self, key: Key) -> bool:
+        return self.key.namespace in ("", key.namespace)
+
+    def ours_on(self, obj: Mapping[str, Any]) -> list[Object]:
+        return [each for each in references(obj) if _kind_of(each) in self.kinds]
+
+    def for_new(self, key: Key, sent: Object, *, collectable: bool) -> Object:
+        """An object that must not be collected with the resource is only marked for watching."""
+        if self._is_on(sent):
+            return {}
+        if collectable and self.can_reference(key):
+            return {"ownerReferences": [self.reference]}
+        name, kind = f"{self.key.namespace}/{self.key.name}", self.key.gvk.group_kind
+        return {"annotations": {OWNER_NAME: name, OWNER_TYPE: kind}}
+
+    def for_replacement(self, key: Key, sent: Object, live: Object) -> Object:
+        """Keep what a replace would drop by mere omission."""
+        # With its UID, it is the object as it was read: what is missing was taken out.
+        if "ownerReferences" in sent["metadata"] or uid(sent):
+            return {}
+        additions: Object = {}
+        # ansible-operator drops a claim's owner here, and roles' data may survive by that alone.
+        if key.gvk.group_kind != "PersistentVolumeClaim" and (ours := self.ours_on(live)):
+            additions["ownerReferences"] = ours
+        noted = annotations(live)
+        if noted.get(OWNER_TYPE) in self.kinds and OWNER_NAME not in annotations(sent):
+            additions["annotations"] = {k: noted[k] for k in (OWNER_NAME, OWNER_TYPE) if k in noted}
+        return additions
+
+    def may_share(self, key: Key, live: Object) -> bool:
+        """Say whether this resource becomes a further owner of the object, if it keeps it."""
+        if not self.ours_on(live) or self._is_on(live) or not self.can_reference(key):
+            return False
+        if is_deleting(live) or is_deleting(self.resource):
+            return False
+        # It may be this very resource, or one above it. Owners in a circle are never collected.
+        return not (key.gvk.group_kind in self.kinds and references(self.resource))
+
+    def _is_on(self, obj: Object) -> bool:
+        return any(each.get("uid") == self.uid for each in references(obj))
+
+
+def references(obj: Mapping[str, Any]) -> list[Object]:
+    return obj["metadata"].get("ownerReferences") or []
+
+
+def renounces_owners(sent: Object) -> bool:
+    return "ownerReferences" in sent["metadata"] and not references(sent)
+
+
+def restates(patch: Object, live: Object) -> bool:
+    """Tell a patch that says what an object is from one that only labels or scales it."""
+    if "kind" not in patch or "ownerReferences" in patch["metadata"]:
+        return False
+    if not isinstance(spec := live.get("spec"), dict) or live["kind"] == "Namespace":
+        content = {"data", "stringData", "binaryData", "rules", "subjects"}
+        return bool(content & patch.keys()) or not content & live.keys()
+    if not isinstance(sent := patch.get("spec"), dict):
+        return False
+    return "template" not in spec or "selector" in sent or live["kind"] == "Job"
+
+
+def _kind_of(reference: Mapping[str, Any]) -> str:
+    return GVK.parse(reference["apiVersion"], reference["kind"]).group_kind

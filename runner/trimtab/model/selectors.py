@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 Operator = Literal["In", "NotIn", "Exists", "DoesNotExist"]
@@ -62,6 +62,12 @@ class Selector:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
+
+    @property
+    def canonical(self) -> str:
+        """The same text whatever the order of the requirements and of their values."""
+        tidied = (replace(each, values=tuple(sorted(each.values))) for each in self.requirements)
+        return ",".join(sorted(map(str, tidied)))
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements))

@@ -6,7 +6,7 @@ token over HTTP, and a task that names another server thereby drops the credenti
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -14,15 +14,19 @@ from aiohttp import web
 from yarl import URL
 
 from trimtab.kube.client import Client
-from trimtab.kube.discovery import Discovery
+from trimtab.kube.decoding import Lines
+from trimtab.kube.discovery import Discovery, Resource
 from trimtab.kube.errors import ApiError, FencedError, UnreachableError
 from trimtab.kube.route import Call
 from trimtab.proxy.exchange import Exchange, fetch
 from trimtab.proxy.messages import Answer, asking_for_json, end_to_end, refusal
+from trimtab.proxy.owners import Owners
 from trimtab.proxy.session import Session
 from trimtab.proxy.target import Target
 from trimtab.proxy.tunnel import tunnel
+from trimtab.proxy.witness import Witness
 from trimtab.system import listeners
+from trimtab.system.notices import Notices
 from trimtab.watch.dependents import Dependents
 from trimtab.watch.triggers import Triggers
 
@@ -43,6 +47,7 @@ class Proxy:
         discovery: Discovery,
         dependents: Dependents,
         triggers: Triggers,
+        notices: Notices,
         *,
         inject_owner: bool,
     ) -> None:
@@ -50,7 +55,7 @@ class Proxy:
         """The live runs, by token."""
         self._client, self._discovery = client, discovery
         self._dependents, self._triggers = dependents, triggers
-        self._inject_owner = inject_owner
+        self._notices, self._inject_owner = notices, inject_owner
         self._url = ""
 
     async def start(self, port: int) -> listeners.Listener:
@@ -69,6 +74,12 @@ class Proxy:
         finally:
             del self.sessions[session.token]
             await session.close()
+
+    async def share_what_was_kept(self, session: Session) -> None:
+        """Call this once the play has ended."""
+        for loan in session.borrowed.kept():
+            if owners := self._owners(session, loan.resource):
+                await owners.share(loan.key, loan.latest)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         token, _, rest = request.raw_path.removeprefix("/").partition("/")
@@ -100,28 +111,37 @@ class Proxy:
         if request.method not in _READS:
             call = replace(call, body=await request.read(), guard=session.guard)
         target = Target.parse(request.path, request.query)
+        witness = await self._witness(session, target) if target else None
         if target and target.streamed:
-            return await self._stream(request, replace(call, timeout=None))
+            on_line = witness.note_watched if witness and target.watch else None
+            return await self._stream(request, replace(call, timeout=None), on_line)
         if request.method in _READS:
-            return (await self._exchange(request, call, session, target)).response()
-        exchange = self._exchange(request, call, session, target)
-        return (await self._to_the_end(exchange, session)).response()
+            return (await self._exchange(request, call, witness)).response()
+        if witness and "cbor" in request.content_type:  # its senders then turn to JSON
+            return refusal(415, "UnsupportedMediaType", "send JSON, YAML or protobuf")
+        return (await self._to_the_end(self._exchange(request, call, witness), session)).response()
 
-    async def _exchange(
-        self, request: web.Request, call: Call, session: Session, target: Target | None
-    ) -> Answer:
-        resource = target and await self._discovery.by_plural(
-            target.group, target.version, target.plural
-        )
-        if not (target and resource and resource.watchable):
+    async def _witness(self, session: Session, target: Target) -> Witness | None:
+        """Return None unless the request is about stored objects."""
+        resource = await self._discovery.by_plural(target.group, target.version, target.plural)
+        if not (resource and resource.watchable):
+            return None
+        return Witness(self._dependents, self._triggers, session, resource, target)
+
+    def _owners(self, session: Session, resource: Resource) -> Owners | None:
+        if not self._inject_owner:
+            return None
+        return Owners(self._client, self._discovery, self._notices, session, resource)
+
+    async def _exchange(self, request: web.Request, call: Call, witness: Witness | None) -> Answer:
+        if not witness:
             return await fetch(self._client, call)
-        exchange = Exchange(
-            self._client, self._dependents, self._triggers, session, resource, target
-        )
+        owners = self._owners(witness.session, witness.resource)
+        exchange = Exchange(self._client, witness.target, witness, owners)
         call = replace(call, headers=asking_for_json(call.headers))
         if call.method in _READS:
             return await exchange.read(call, request.query)
-        return await exchange.write(call, inject_owner=self._inject_owner)
+        return await exchange.write(call)
 
     @staticmethod
     async def _to_the_end(write: Coroutine[None, None, Answer], session: Session) -> Answer:
@@ -131,8 +151,10 @@ class Proxy:
         task.add_done_callback(session.writes_in_flight.discard)
         return await asyncio.shield(task)
 
-    async def _stream(self, request: web.Request, call: Call) -> web.StreamResponse:
-        response = web.StreamResponse()
+    async def _stream(
+        self, request: web.Request, call: Call, on_line: Callable[[bytes], None] | None
+    ) -> web.StreamResponse:
+        response, lines = web.StreamResponse(), Lines()
         try:
             async with self._client.exchange(call) as upstream:
                 response.set_status(upstream.status)
@@ -141,6 +163,9 @@ class Proxy:
                     async for chunk in upstream.content.iter_any():
                         if not await _delivered(response.write(chunk)):
                             break
+                        if on_line and upstream.content_type == "application/json":
+                            for line in lines.feed(chunk):
+                                on_line(line)
         except UnreachableError:
             if not response.prepared:
                 raise

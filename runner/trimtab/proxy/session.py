@@ -7,8 +7,11 @@ from typing import Literal, NamedTuple
 
 from trimtab.config.watch import Watch
 from trimtab.kube.route import Guard
-from trimtab.model.objects import Key, Object
+from trimtab.model.objects import Key
+from trimtab.model.ownership import Owner
 from trimtab.model.redaction import Redactor
+from trimtab.proxy.borrowed import Borrowed
+from trimtab.proxy.rebase import Bases
 from trimtab.status.kinds import Place
 from trimtab.trigger.inputs import Read
 
@@ -23,8 +26,7 @@ class Write(NamedTuple):
 
 @dataclass(eq=False)
 class Session:
-    key: Key
-    uid: str
+    owner: Owner
     watch: Watch
     guard: Guard
     redact: Redactor
@@ -37,12 +39,18 @@ class Session:
     versions: dict[Key, str] = field(default_factory=dict)
     """The last resourceVersion seen of each object, which shows up writes that change nothing."""
 
-    bases: dict[tuple[Key, str], Object] = field(default_factory=dict)
-    """The latest objects that the run has read by name, by key and resourceVersion."""
+    bases: Bases = field(default_factory=Bases)
+    borrowed: Borrowed = field(default_factory=Borrowed)
+    lets_go: bool = False
+    """The run itself has deleted its resource, or has removed the finalizer."""
 
     writes_in_flight: set[asyncio.Task[object]] = field(default_factory=set)
     connections: set[asyncio.Transport] = field(default_factory=set)
     """Those with a request under way."""
+
+    @property
+    def key(self) -> Key:
+        return self.owner.key
 
     async def close(self) -> None:
         """End the run's streams, and let no write of its outlive it."""

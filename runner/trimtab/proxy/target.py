@@ -16,7 +16,7 @@ class Target:
     namespace: str = ""
     name: str = ""
     subresource: str = ""
-    streamed: bool = False
+    watch: bool = False
     dry_run: bool = False
 
     @classmethod
@@ -36,7 +36,8 @@ class Target:
         if rest[0] == "namespaces" and len(rest) > 2 and rest[2] not in _NAMESPACE_SUBRESOURCES:
             namespace, rest = rest[1], rest[2:]
         plural, name, subresource = [*rest, "", ""][:3]
-        streamed = watch or subresource in _STREAMED_SUBRESOURCES
-        return cls(
-            group, version, plural, namespace, name, subresource, streamed, "dryRun" in query
-        )
+        return cls(group, version, plural, namespace, name, subresource, watch, "dryRun" in query)
+
+    @property
+    def streamed(self) -> bool:
+        return self.watch or self.subresource in _STREAMED_SUBRESOURCES

@@ -14,15 +14,15 @@ from enum import IntEnum
 
 from trimtab.model.backoff import Backoff
 from trimtab.model.objects import GVK, Key
+from trimtab.queue.loops import Effect, Loops
 from trimtab.queue.outcome import Again, Done, Outcome, Retry
-from trimtab.trigger.cause import Cause, Reason
+from trimtab.trigger.cause import EDITS, Cause, Reason
 
 RETRY = Backoff(first=1, longest=300)
-FREE_ROUNDS = 5
-"""How many runs in a row may chase their own writes before the next one is held back."""
 
 _PATIENCE = 8  # a priority that is passed over this often in a row gets the next turn
 _MOST_CAUSES = 10
+_NO_EFFECT = Effect()
 
 
 class Priority(IntEnum):
@@ -32,7 +32,7 @@ class Priority(IntEnum):
 
     @classmethod
     def of(cls, cause: Cause) -> "Priority":
-        if cause.reason in (Reason.CREATED, Reason.EDITED, Reason.DELETING):
+        if cause.reason in EDITS:
             return cls.EDIT
         return cls.ROUTINE if cause.reason in (Reason.START_UP, Reason.PERIOD) else cls.DRIFT
 
@@ -45,8 +45,8 @@ class Ticket:
     causes: tuple[Cause, ...]
     waited: float
     started: float
-    rounds: int
-    """How many runs in a row, this one included, were caused by contested fields alone."""
+    loop: Cause | None
+    """The cause that was held back, if the resource's runs keep causing one another."""
 
 
 @dataclass(slots=True)
@@ -56,7 +56,9 @@ class _Entry:
     line: Priority | None = None
     timer: tuple[float, Cause] | None = None
     failures: int = 0
-    rounds: int = 0
+    loops: Loops = field(default_factory=Loops)
+    held: Cause | None = None
+    effect: Effect = _NO_EFFECT
     read: tuple[str, int] = ("", 0)
 
 
@@ -84,9 +86,11 @@ class Schedule:
         entry = self._entries.setdefault(key, _Entry())
         if cause.is_covered_by(entry.read):
             return
-        if cause.contested is not None and entry.rounds >= FREE_ROUNDS and key not in self.running:
-            delay = RETRY.delay(entry.rounds - FREE_ROUNDS + 1, self._chance)
-            self._set_timer(key, entry, now + delay, cause)
+        if key in self.running:
+            self._enqueue(key, entry, cause, now)
+        elif excess := entry.loops.admit(cause, now, failing=bool(entry.failures)):
+            entry.held = entry.held or cause
+            self._set_timer(key, entry, now + RETRY.delay(excess, self._chance), cause)
         else:
             self._enqueue(key, entry, cause, now)
 
@@ -94,6 +98,10 @@ class Schedule:
         """A run reads the resource afresh, so it may be ahead of the events that follow."""
         if entry := self._entries.get(ticket.key):
             entry.read = uid, generation
+
+    def has_changed(self, ticket: Ticket, effect: Effect) -> None:
+        if entry := self._entries.get(ticket.key):
+            entry.effect = effect
 
     def forget(self, key: Key) -> None:
         """Drop all plans for a resource. A run in flight keeps its ticket."""
@@ -126,6 +134,8 @@ class Schedule:
         if not (entry := self._entries.get(key)):
             return
         entry.failures = entry.failures + 1 if isinstance(outcome, Retry) else 0
+        entry.loops.record(ticket.causes, entry.effect, now)
+        entry.effect = _NO_EFFECT
         match outcome:
             case Retry():
                 self.retries[key.gvk] += 1
@@ -169,7 +179,7 @@ class Schedule:
         if cause not in entry.causes:
             # Of too many causes the most urgent are kept, and those that are no mere echo.
             entry.causes.append(cause)
-            entry.causes.sort(key=lambda each: (Priority.of(each), each.contested is not None))
+            entry.causes.sort(key=lambda each: (Priority.of(each), each.may_be_echo))
             del entry.causes[_MOST_CAUSES:]
         priority = Priority.of(cause)
         if key in self.running or (entry.line is not None and entry.line <= priority):
@@ -185,14 +195,13 @@ class Schedule:
     def _start(self, key: Key, priority: Priority, now: float) -> Ticket:
         entry = self._entries[key]
         del self._lines[priority][key.gvk][key]
-        causes, entry.causes, entry.line = tuple(entry.causes), [], None
+        # What was held back is served by this run, whichever timer or cause has started it.
+        held, entry.held = entry.held, None
+        causes = tuple(dict.fromkeys([*entry.causes, *filter(None, [held])]))
+        entry.causes, entry.line = [], None
         if entry.timer and entry.timer[1].reason not in (Reason.PERIOD, Reason.REQUEUE):
             entry.timer = None  # this run is the retry, or the run that was held back
-        if changes := [cause for cause in causes if cause.subject]:
-            contested = all(cause.contested is not None for cause in changes)
-            entry.rounds = entry.rounds + 1 if contested else 0
-        rounds = entry.rounds if changes else 0
-        self.running[key] = Ticket(key, causes, now - entry.since, now, rounds)
+        self.running[key] = Ticket(key, causes, now - entry.since, now, held)
         return self.running[key]
 
     def _set_timer(self, key: Key, entry: _Entry, due: float, cause: Cause) -> None:

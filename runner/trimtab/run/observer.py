@@ -106,6 +106,9 @@ class Observer:
     def abandoned(self, run: Run) -> None:
         """The run was stopped, by shutdown or by the loss of a lease, and has no verdict."""
 
+    def status_refused(self, key: Key, uid: str, message: str) -> None:
+        """A verdict could not be stored, so the resource's conditions are out of date."""
+
     def forgotten(self, key: Key) -> None:
         """The resource is gone."""
 

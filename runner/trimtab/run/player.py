@@ -60,11 +60,12 @@ class Player:
         if run.key.gvk == SECRET:
             run.redact.hide_secret(obj)
 
-        follower = _Follower(run, self.observers, self.settings.silent_run_warning)
+        follower = _Follower(run, session, self.observers, self.settings.silent_run_warning)
         try:
             ending = await self._execute(run, variables.values, session, follower)
         finally:
             follower.stop()
+        await self.proxy.share_what_was_kept(session)
         verdict = follower.judge.verdict(ending.code, ending.problem)
         if not verdict.succeeded:
             message = "\n".join([verdict.message, *hints(variables, verdict.message)])
@@ -115,7 +116,8 @@ class Player:
 class _Follower:
     """Hands each event to all who need it, and notices when none come."""
 
-    def __init__(self, run: Run, observers: Observers, patience: float) -> None:
+    def __init__(self, run: Run, session: Session, observers: Observers, patience: float) -> None:
+        self._borrowed = session.borrowed
         self.judge, self.progress = Judge(), Progress()
         self._run, self._observers, self._patience = run, observers, patience
         self._heard = run.elapsed
@@ -130,6 +132,7 @@ class _Follower:
         quoted = event.get("event") in _QUOTED_IN_VERDICTS
         self.judge.observe(_masked(event, run) if quoted else event)
         self.progress.observe(event, self._heard)
+        self._borrowed.observe(event)
         output = Output(event, run.redact)
         self._observers.tell(lambda observer: observer.output(run, output))
 

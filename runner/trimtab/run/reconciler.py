@@ -2,8 +2,10 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from weakref import WeakValueDictionary
 
 import structlog
@@ -15,19 +17,23 @@ from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.route import Guard
 from trimtab.model import objects
 from trimtab.model.objects import Key, Object
+from trimtab.model.ownership import Owner
 from trimtab.proxy.session import Session
+from trimtab.queue.loops import Effect
 from trimtab.queue.outcome import Again, Done, Outcome, Retry
-from trimtab.queue.schedule import Schedule, Ticket
+from trimtab.queue.schedule import RETRY, Schedule, Ticket
 from trimtab.run.artifacts import Artifacts
+from trimtab.run.deletion import DeletedError, Deletions
 from trimtab.run.observer import Observers, Report, Run
 from trimtab.run.options import options_for
 from trimtab.run.player import Player, refused
 from trimtab.status import conditions, kinds
-from trimtab.status.writer import Writer
+from trimtab.status.writer import StatusRefusedError, Writer
 from trimtab.system.notices import Notices
 from trimtab.trigger import rules
 from trimtab.trigger.cause import Reason
 from trimtab.watch.dependents import Dependents
+from trimtab.watch.triggers import Triggers
 
 log = structlog.get_logger(logger_name="reconciler")
 
@@ -41,6 +47,15 @@ class _Conclusion:
     places: frozenset[kinds.Place]
     released_finalizer: str | None
     outcome: Outcome
+    reached: float = field(default_factory=time.monotonic)
+
+    @property
+    def stands_for_long(self) -> bool:
+        """Say whether no play is due before the latest that a retry could come."""
+        if not isinstance(self.outcome, Done):
+            return False
+        left = self.reached + self.outcome.period - time.monotonic()
+        return not self.outcome.period or left > RETRY.longest
 
 
 class Reconciler:
@@ -50,6 +65,8 @@ class Reconciler:
         client: Client,
         discovery: Discovery,
         dependents: Dependents,
+        triggers: Triggers,
+        deletions: Deletions,
         player: Player,
         artifacts: Artifacts,
         observers: Observers,
@@ -58,6 +75,8 @@ class Reconciler:
     ) -> None:
         self._watches = {watch.gvk: watch for watch in watches}
         self._client, self._discovery, self._dependents = client, discovery, dependents
+        self._owner_kinds = {watch.gvk.group_kind for watch in watches}
+        self._triggers, self._deletions = triggers, deletions
         self._player, self._artifacts = player, artifacts
         self._observers, self._notices, self._schedule = observers, notices, schedule
         self._unwritten: dict[Key, _Conclusion] = {}
@@ -69,7 +88,10 @@ class Reconciler:
         turn = self._turns.setdefault((key.gvk.group_kind, *key[1:]), asyncio.Lock())
         try:
             async with turn:
-                return await self._reconcile(ticket, guard)
+                with self._deletions.heeding(key), self._triggers.running(key):
+                    return await self._reconcile(ticket, guard)
+        except DeletedError:
+            return Done()
         except KubeError as error:
             self._discovery.forget(key.gvk)  # the CRD may have changed
             place = {"kind": key.gvk.kind, "namespace": key.namespace, "name": key.name}
@@ -116,8 +138,11 @@ class Reconciler:
         if not writer.latest or objects.is_deleting(writer.latest) != run.finalizing:
             return Done()  # deleted meanwhile, and that event brings the next run if one is due
         guard()
-        session = Session(key, objects.uid(obj), watch, guard, run.redact)
-        report = await self._play(run, writer.latest, session)
+        session = Session(Owner(key, obj, self._owner_kinds), watch, guard, run.redact)
+        report = await self._play(run, writer.latest, session, resource.path_of(key))
+        recap = report.verdict.recap
+        effect = Effect({write.key for write in report.writes}, bool(recap and recap.changed))
+        self._schedule.has_changed(ticket, effect)
         try:
             return await self._conclude(key, _conclusion(run, report, session), writer)
         finally:
@@ -129,7 +154,8 @@ class Reconciler:
         if watch.finalizer:
             await writer.add_finalizer(watch.finalizer.name)
         if conditions.has_new_spec(run.resource, edited=edited):
-            await writer.set_conditions(conditions.started(standard=watch.standard_conditions))
+            with suppress(StatusRefusedError):  # the role's work matters more than the news of it
+                await writer.set_conditions(conditions.started(standard=watch.standard_conditions))
         for gvk, namespace in kinds.recorded(run.resource) if writer.writes_status else ():
             await self._follow_recorded(run, Key(gvk, namespace, ""))
 
@@ -144,12 +170,13 @@ class Reconciler:
         if resource.watchable and rules.follows(run.watch, run.key, place):
             await self._dependents.follow(place.gvk, place.namespace)
 
-    async def _play(self, run: Run, obj: Object, session: Session) -> Report:
+    async def _play(self, run: Run, obj: Object, session: Session, path: str) -> Report:
         self._observers.tell(lambda observer: observer.started(run))
         if run.options.error:
             return refused(run, run.options.error)
         try:
-            report = await self._player.play(run, obj, session)
+            async with self._deletions.stopping(session, path):
+                report = await self._player.play(run, obj, session)
         except BaseException:
             self._observers.tell(lambda observer: observer.abandoned(run))
             self._artifacts.add(run.artifacts, keep=run.options.artifacts)
@@ -163,7 +190,13 @@ class Reconciler:
         self._unwritten[key] = conclusion
         if conclusion.released_finalizer:
             await writer.remove_finalizer(conclusion.released_finalizer)
-        await writer.set_conditions(conclusion.conditions, conclusion.places)
+        try:
+            await writer.set_conditions(conclusion.conditions, conclusion.places)
+        except StatusRefusedError as error:
+            uid, refusal = conclusion.version[0], str(error)
+            self._observers.tell(lambda observer: observer.status_refused(key, uid, refusal))
+            if conclusion.stands_for_long:  # otherwise the next play will try
+                return Retry()
         self._unwritten.pop(key, None)
         return conclusion.outcome
 

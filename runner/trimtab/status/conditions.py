@@ -4,7 +4,7 @@ Conditions of other types are never touched, and neither are other fields of our
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -23,7 +23,7 @@ _SUCCEEDED = "Last reconciliation succeeded"
 class Condition:
     type: str
     status: bool
-    reason: str = ""
+    reason: str
     message: str = ""
     result: Mapping[str, Any] | None = None
     only_if_present: bool = False
@@ -41,7 +41,7 @@ def succeeded(result: Mapping[str, Any] | None, *, standard: bool) -> list[Condi
     own = [
         Condition("Running", True, "Successful", "Awaiting next reconciliation", result),
         Condition("Successful", True, "Successful", _SUCCEEDED),
-        Condition("Failure", False),
+        Condition("Failure", False, "Successful"),
     ]
     return _standard("Ready", "Successful", _SUCCEEDED) * standard + own
 
@@ -51,7 +51,7 @@ def requeued(result: Mapping[str, Any] | None, *, standard: bool) -> list[Condit
     own = [
         Condition("Running", True, "Requeued", _REQUEUED, result),
         Condition("Successful", False, "Requeued", _REQUEUED),
-        Condition("Failure", False),
+        Condition("Failure", False, "Requeued"),
     ]
     return _standard("Reconciling", "Requeued", _REQUEUED) * standard + own
 
@@ -61,9 +61,14 @@ def failed(message: str, result: Mapping[str, Any] | None, *, standard: bool) ->
     own = [
         Condition("Running", False, "Failed", "Last reconciliation failed"),
         Condition("Failure", True, "Failed", message, result),
-        Condition("Successful", False),
+        Condition("Successful", False, "Failed"),
     ]
     return _standard("Stalled", "Failed", message) * standard + own
+
+
+def tersely(wanted: Sequence[Condition]) -> list[Condition]:
+    """The same verdict for a schema that refuses long or empty messages, or `ansibleResult`."""
+    return [replace(each, message=each.reason, result=None) for each in wanted]
 
 
 def _standard(true: str, reason: str, message: str) -> list[Condition]:

@@ -10,10 +10,15 @@ from trimtab.kube.errors import ApiError
 from trimtab.kube.route import Guard
 from trimtab.kube.updates import Amendment, amend
 from trimtab.model import objects
+from trimtab.model.finalizer_mark import marked, marks_on
 from trimtab.model.objects import Key, Object
 from trimtab.status import conditions, kinds
 from trimtab.status.conditions import Condition
 from trimtab.system.notices import Notices
+
+
+class StatusRefusedError(Exception):
+    pass
 
 
 class Writer:
@@ -38,10 +43,15 @@ class Writer:
         return self._watch.manage_status and self._resource.has_status
 
     async def add_finalizer(self, name: str) -> None:
+        selector = self._watch.selector.canonical
+
         def add(obj: Object) -> Object | None:
-            if name in objects.finalizers(obj) or objects.is_deleting(obj):
-                return None
-            return {"metadata": {"finalizers": [*objects.finalizers(obj), name]}}
+            metadata: Object = {}
+            if name not in objects.finalizers(obj):
+                metadata["finalizers"] = [*objects.finalizers(obj), name]
+            if marks_on(obj).get(name, "") != selector:
+                metadata["annotations"] = marked(obj, name, selector)
+            return {"metadata": metadata} if metadata and not objects.is_deleting(obj) else None
 
         await self._amend(add)
 
@@ -57,12 +67,21 @@ class Writer:
     async def set_conditions(
         self, wanted: Sequence[Condition], places: Iterable[kinds.Place] = ()
     ) -> None:
-        def update(obj: Object) -> Object:
-            merged = conditions.merge(obj, wanted, self._generation, datetime.now(UTC))
-            status = {"conditions": merged, **kinds.record(obj, places)}
+        """Raise StatusRefusedError if not even the bare verdict is accepted."""
+
+        def status_with(obj: Object, these: Sequence[Condition]) -> Object:
+            status: Object = {
+                "conditions": conditions.merge(obj, these, self._generation, datetime.now(UTC))
+            }
             if self._watch.standard_conditions and self._generation:
                 status["observedGeneration"] = self._generation
-            return {"status": status}
+            return status
+
+        def in_full(obj: Object) -> Object:
+            return {"status": status_with(obj, wanted) | kinds.record(obj, places)}
+
+        def tersely(obj: Object) -> Object:
+            return {"status": status_with(obj, conditions.tersely(wanted))}
 
         if not self._watch.manage_status:
             return
@@ -73,17 +92,26 @@ class Writer:
                 "`subresources: {status: {}}` to its CRD, or set manageStatus: false"
             )
             return
+        if not (refusal := await self._try_status(in_full)):
+            return
+        if await self._try_status(tersely):
+            raise StatusRefusedError(
+                f"The status of {kind} is out of date: the server refuses the runner's conditions. "
+                f"Loosen the schema, or set manageStatus: false. It said: {refusal}"
+            )
+        self._notices.warn_once(
+            f"The server refuses the full status of {kind}, so its messages are only in the log",
+            error=str(refusal),
+        )
+
+    async def _try_status(self, amendment: Amendment) -> ApiError | None:
         try:
-            await self._amend(update, "status")
+            await self._amend(amendment, "status")
         except ApiError as error:
             if error.status != 422:
                 raise
-            # No retry could succeed, and the role's work matters more than the report of it.
-            self._notices.warn_once(
-                f"The schema of {kind} refuses the runner's conditions. Loosen it, or set "
-                "manageStatus: false",
-                error=str(error),
-            )
+            return error
+        return None
 
     async def _amend(self, amendment: Amendment, subresource: str = "") -> None:
         self.latest = self.latest and await amend(

@@ -2,7 +2,8 @@
 
 from trimtab.config.settings import Settings
 from trimtab.model.durations import format_duration
-from trimtab.run.observer import Observer, Output, Report, Run
+from trimtab.model.objects import Key
+from trimtab.run.observer import Observer, Output, Report, Run, log
 from trimtab.telemetry.outlet import STDOUT
 
 _TRUE = ("1", "t", "T", "true", "True", "TRUE")
@@ -54,6 +55,9 @@ class Console(Observer):
             run.log.info("Failures were rescued", tasks=rescued)
         # Existing test suites wait for these very words.
         run.log.info("Ansible-runner exited successfully", **facts)
+
+    def status_refused(self, key: Key, uid: str, message: str) -> None:
+        log.error(message, kind=key.gvk.kind, namespace=key.namespace, name=key.name)
 
     def abandoned(self, run: Run) -> None:
         self._transcripts.pop(run, None)

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from trimtab.model.objects import GVK
 from trimtab.queue.outcome import Again, Done, Outcome
-from trimtab.queue.schedule import FREE_ROUNDS, Ticket
+from trimtab.queue.schedule import Ticket
 from trimtab.run.observer import Observer, Report, Run
 
 # Each set has ansible-operator's bounds from 1 ms up, for rules that name one, and more.
@@ -97,7 +97,7 @@ class Metrics(Observer):
         name = self.controllers[run.key.gvk]
         for reason in {cause.reason for cause in run.ticket.causes}:
             self._causes.labels(name, reason).inc()
-        if run.ticket.rounds >= FREE_ROUNDS:
+        if run.ticket.loop:
             self._loops.labels(name).inc()
 
     def silent(self, run: Run, task: str, seconds: float) -> None:

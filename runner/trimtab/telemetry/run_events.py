@@ -5,10 +5,10 @@ from typing import Literal
 from trimtab.model import objects
 from trimtab.model.durations import format_duration
 from trimtab.model.objects import Key
-from trimtab.queue.schedule import FREE_ROUNDS
 from trimtab.run.observer import Observer, Report, Run
 from trimtab.status.conditions import has_failed
 from trimtab.status.events import Event, EventPublisher
+from trimtab.trigger.cause import Reason
 
 
 class RunEvents(Observer):
@@ -17,14 +17,15 @@ class RunEvents(Observer):
         self._failing: set[Key] = set()
 
     def started(self, run: Run) -> None:
-        if run.ticket.rounds < FREE_ROUNDS:
+        if not (cause := run.ticket.loop):
             return
-        cause = next(each for each in run.ticket.causes if each.contested is not None)
-        what = f"{cause.contested} of {cause.subject}" if cause.contested else str(cause.subject)
+        what = f"{cause.fields[0]} of {cause.subject}" if cause.fields else str(cause.subject)
+        if cause.reason == Reason.DEPENDENT_PROGRESSED:
+            what = f"the status of {cause.subject}"
         writer = f" (last by {cause.manager})" if cause.manager else ""
         message = (
-            f"Runs are being slowed down: each one writes {what}, and a change to it{writer} "
-            "then starts the next. Have one writer set it, to a stable value."
+            f"Runs are being slowed down: each one changes something, and a change to {what}"
+            f"{writer} then starts the next. Have one writer set each field, to a stable value."
         )
         self._publish(run, "Warning", "ReconcileLoop", message)
 
@@ -39,6 +40,9 @@ class RunEvents(Observer):
         elif run.key in self._failing or (run.watch.manage_status and has_failed(run.resource)):
             self._failing.discard(run.key)
             self._publish(run, "Normal", "ReconcileRecovered", "The run succeeded after a failure")
+
+    def status_refused(self, key: Key, uid: str, message: str) -> None:
+        self._publisher.publish(Event(key, uid, "Warning", "StatusRefused", message))
 
     def forgotten(self, key: Key) -> None:
         self._failing.discard(key)

@@ -4,27 +4,16 @@ An event can arrive before the answer to the write that caused it. So while a ru
 flight, the events of its resource, and of the one written to, wait here for that answer.
 """
 
-from collections import Counter, OrderedDict
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from trimtab.model.objects import Key, uid
-from trimtab.trigger.cause import Cause, Reason
+from trimtab.model.objects import Key
+from trimtab.trigger.cause import Cause, Reason, Version
 from trimtab.trigger.change import Change
+from trimtab.trigger.recent import Recent
 
 _MEMORY = 60  # seconds; an echo that comes later than this costs one needless run
-_Value = TypeVar("_Value")
-
-
-class Version(NamedTuple):
-    uid: str
-    resource_version: str | None
-    """None for the object's deletion."""
-
-    @classmethod
-    def of(cls, obj: Mapping[str, Any], *, deleted: bool = False) -> "Version":
-        return cls(uid(obj), None if deleted else obj["metadata"].get("resourceVersion"))
 
 
 @dataclass(frozen=True)
@@ -40,10 +29,10 @@ class Attribution:
     def __init__(self) -> None:
         self._in_flight: Counter[Key] = Counter()
         self._held: dict[Key, list[Notice]] = {}
-        self._writers: _Recent[Key] = _Recent()
+        self._writers: Recent[Key] = Recent(_MEMORY)
         """By version: the resource whose run wrote it."""
-        self._own_fields: _Recent[bool] = _Recent()
-        self._ancestors: _Recent[frozenset[Key]] = _Recent()
+        self._own_fields: Recent[bool] = Recent(_MEMORY)
+        self._ancestors: Recent[frozenset[Key]] = Recent(_MEMORY)
         """By resource: those whose runs, one starting the next, led to its latest cause."""
 
     def write_started(self, writer: Key, target: Key) -> None:
@@ -83,26 +72,14 @@ class Attribution:
         contested = next(
             (f for f in fields if circular or self._own_fields.get((key, change.key, f), now)), None
         )
-        return [Cause(notice.reason, change.key, change.fields, change.manager, contested, spec)]
+        if change.key == key:
+            return [Cause(notice.reason, key, change.fields, change.manager, contested, spec)]
+        cause = Cause(notice.reason, change.key, contested=contested, version=version)
+        if notice.reason == Reason.DEPENDENT_PROGRESSED:
+            return [replace(cause, fields=(change.progress,))]
+        return [replace(cause, fields=change.fields, manager=change.manager)]
 
     def _closes_a_circle(self, key: Key, writer: Key | None, now: float) -> bool:
         ancestors = frozenset({writer, *(self._ancestors.get(writer, now) or ())} if writer else ())
         self._ancestors.put(key, ancestors, now)
         return key in ancestors
-
-
-class _Recent(Generic[_Value]):
-    """A mapping that forgets."""
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, tuple[float, _Value]] = OrderedDict()
-
-    def put(self, name: Hashable, value: _Value, now: float) -> None:
-        self._entries[name] = now, value
-        self._entries.move_to_end(name)
-        while next(iter(self._entries.values()))[0] < now - _MEMORY:
-            self._entries.popitem(last=False)
-
-    def get(self, name: Hashable, now: float) -> _Value | None:
-        entry = self._entries.get(name)
-        return entry[1] if entry and entry[0] >= now - _MEMORY else None

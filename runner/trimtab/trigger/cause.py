@@ -1,9 +1,11 @@
 """Why a resource is run."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any, NamedTuple, Self
 
-from trimtab.model.objects import Key
+from trimtab.model.objects import Key, uid
 
 _FIELDS_SHOWN = 5
 
@@ -14,6 +16,8 @@ class Reason(StrEnum):
     DELETING = "deleting"
     DEPENDENT_CHANGED = "dependent changed"
     DEPENDENT_DELETED = "dependent deleted"
+    DEPENDENT_PROGRESSED = "dependent progressed"
+    """It became ready, stopped being ready, finished, failed or gained an address."""
     INPUT_CHANGED = "input changed"
     """A Secret or ConfigMap that the role read was created, changed or deleted."""
     RETRY = "retry"
@@ -24,19 +28,39 @@ class Reason(StrEnum):
     PERIOD = "period"
 
 
+EDITS = (Reason.CREATED, Reason.EDITED, Reason.DELETING)
+
+
+class Version(NamedTuple):
+    uid: str
+    resource_version: str | None
+    """None for the object's deletion."""
+
+    @classmethod
+    def of(cls, obj: Mapping[str, Any], *, deleted: bool = False) -> Self:
+        return cls(uid(obj), None if deleted else obj["metadata"].get("resourceVersion"))
+
+
 @dataclass(frozen=True, slots=True)
 class Cause:
     reason: Reason
     subject: Key | None = None
     """The object that changed."""
     fields: tuple[str, ...] = ()
-    """Paths such as `spec.replicas`. Never values, which may be secret."""
+    """Paths such as `spec.replicas`, or the progress made. Never values, which may be secret."""
     manager: str = ""
     """Who made the change, as far as `managedFields` tells."""
     contested: str | None = None
     """Set if the resource's own last run led to this change: the field, or "" for the object."""
     spec: tuple[str, int] | None = None
     """The UID and generation, if the change is a new spec of the resource itself."""
+    version: Version | None = field(default=None, compare=False)
+    """What the subject became, if that is another object than the resource."""
+
+    @property
+    def may_be_echo(self) -> bool:
+        """Say whether the resource's own runs could be behind this. Others' edits never are."""
+        return self.reason not in EDITS or self.contested is not None
 
     def is_covered_by(self, read: tuple[str, int]) -> bool:
         """Say whether a run that has read this UID and generation has seen the change already."""

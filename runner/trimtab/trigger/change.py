@@ -9,8 +9,10 @@ from functools import cached_property
 from typing import Any, Self
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._diff import diff, without_bookkeeping
+from ansible_collections.trimtab.k8s.plugins.module_utils._readiness import is_observed
 from trimtab.model import objects
 from trimtab.model.objects import GVK, SECRET, Key, Object
+from trimtab.trigger.stage import Stage, addresses_of, stage_of
 
 Path = tuple[str, ...]
 
@@ -24,9 +26,11 @@ class Snapshot:
     generation: int
     packed: bytes
     """The object without bookkeeping, compressed: a tenth of its size as Python objects."""
+    stage: Stage
+    addresses: tuple[str, ...]
 
     @classmethod
-    def of(cls, gvk: GVK, obj: Mapping[str, Any]) -> Self:
+    def of(cls, gvk: GVK, obj: Mapping[str, Any], before: Self | None = None) -> Self:
         content = without_bookkeeping(obj)
         for key in ("apiVersion", "kind"):  # lists leave these out of built-in kinds' items
             content.pop(key, None)
@@ -35,7 +39,13 @@ class Snapshot:
         if objects.is_too_deep(content):
             content = {"metadata": content["metadata"]}
         packed = zlib.compress(json.dumps(content, sort_keys=True).encode(), 1)
-        return cls(objects.uid(obj), objects.generation(obj), packed)
+        typed = {**obj, "apiVersion": gvk.api_version, "kind": gvk.kind}
+        # A Deployment's annotations count as a generation. Until that is seen, it is no less ready.
+        if before and not is_observed(typed) and before.content().get("spec") == obj.get("spec"):
+            stage = before.stage
+        else:
+            stage = stage_of(typed)
+        return cls(objects.uid(obj), objects.generation(obj), packed, stage, addresses_of(obj))
 
     def content(self) -> Object:
         content: Object = json.loads(zlib.decompress(self.packed))
@@ -57,9 +67,18 @@ class Change:
 
     @property
     def new_spec(self) -> tuple[str, int] | None:
-        if self.before and self.after and self.before.generation != self.after.generation:
+        if self.after and (not self.before or self.before.generation != self.after.generation):
             return self.after.uid, self.after.generation
         return None
+
+    @property
+    def progress(self) -> str:
+        """Name the progress that the object has made, if any."""
+        if not (self.before and self.after):
+            return ""
+        if news := self.after.stage.news_since(self.before.stage):
+            return news
+        return "new address" if set(self.after.addresses) - set(self.before.addresses) else ""
 
     @cached_property
     def paths(self) -> tuple[Path, ...]:

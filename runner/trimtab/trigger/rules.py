@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from trimtab.config.watch import Watch
-from trimtab.model.objects import Key, is_deleting
+from trimtab.model.finalizer_mark import MARK
+from trimtab.model.objects import Key, annotations, is_deleting
 from trimtab.model.ownership import claims_on
 from trimtab.trigger.cause import Reason
 from trimtab.trigger.change import Change
+from trimtab.trigger.upkeep import has_drifted
 
 
 def primary_reason(watch: Watch, change: Change) -> Reason | None:
@@ -26,23 +28,38 @@ def primary_reason(watch: Watch, change: Change) -> Reason | None:
         return Reason.EDITED
     counts_generations = bool(change.after.generation)
     for path in change.paths:
-        if path[:2] == ("metadata", "annotations") and watch.watch_annotations_changes:
-            return Reason.EDITED
-        if path[:2] != ("metadata", "finalizers") and not counts_generations:
+        if path[:2] == ("metadata", "annotations"):
+            counts = watch.watch_annotations_changes or not counts_generations
+            if counts and _unmarked(change.before.content()) != _unmarked(change.after.content()):
+                return Reason.EDITED
+        elif path[:2] != ("metadata", "finalizers") and not counts_generations:
             return Reason.EDITED
     return None
 
 
-def dependent_reason(change: Change) -> Reason | None:
+def _unmarked(obj: Mapping[str, Any]) -> dict[str, str]:
+    return annotations(obj) | {MARK: ""}
+
+
+def dependent_reason(change: Change, *, disowned: bool = False) -> Reason | None:
+    """`disowned` says that the change took the object from the resource in question."""
     if not change.after:
         return Reason.DEPENDENT_DELETED
-    return Reason.DEPENDENT_CHANGED if change.paths else None
+    if disowned or _has_drifted(change):
+        return Reason.DEPENDENT_CHANGED
+    return Reason.DEPENDENT_PROGRESSED if change.progress else None
 
 
 def input_reason(change: Change) -> Reason | None:
-    if change.initial or (change.before and change.after and not change.paths):
+    if change.initial or (change.before and change.after and not _has_drifted(change)):
         return None
     return Reason.INPUT_CHANGED
+
+
+def _has_drifted(change: Change) -> bool:
+    if not (change.before and change.after and change.paths):
+        return False
+    return has_drifted(change.key.gvk, change.before.content(), change.after.content())
 
 
 def follows(watch: Watch, owner: Key, dependent: Key) -> bool:

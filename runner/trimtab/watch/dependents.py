@@ -14,6 +14,7 @@ from trimtab.kube.discovery import Discovery
 from trimtab.model.objects import GVK, Key, labels
 from trimtab.trigger import rules
 from trimtab.trigger.attribution import Notice
+from trimtab.trigger.cause import Reason
 from trimtab.trigger.change import Change, Snapshot
 from trimtab.trigger.inputs import Inputs
 from trimtab.watch.informer import Informer, Interest
@@ -97,9 +98,13 @@ class Dependents:
         for obj in (change.latest, *([change.before.content()] if change.before else [])):
             owners.update(rules.possible_owners(self._watches, key, obj))
             readers.update(self.inputs.readers(key, labels(obj)))
+        disowned = owners - set(rules.possible_owners(self._watches, key, change.latest))
         for resource in filter(self._primaries.__contains__, owners | readers):
-            reason = rules.dependent_reason(change) if resource in owners else None
-            echoes = reason is not None and resource.gvk in self._echoing
+            reason = None
+            if resource in owners:
+                reason = rules.dependent_reason(change, disowned=resource in disowned)
+            drifted = reason not in (None, Reason.DEPENDENT_PROGRESSED)
+            echoes = drifted and resource.gvk in self._echoing
             if not reason and resource in readers:
                 reason = rules.input_reason(change)
             self._triggers.notice(resource, Notice(change, reason, even_if_own=echoes))

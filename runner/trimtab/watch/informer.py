@@ -125,7 +125,7 @@ class Informer:
         kept = self._interest.keeps(key, obj, before is not None)
         if not (kept or before):
             return
-        after = Snapshot.of(self.gvk, obj)
+        after = Snapshot.of(self.gvk, obj, before)
         if kept:
             self.known[key] = after
         else:

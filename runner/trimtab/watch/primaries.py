@@ -1,13 +1,13 @@
 """The resources that `watches.yaml` names. Standby replicas follow them too."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from trimtab.config.watch import Watch
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import UnreachableError
+from trimtab.model.finalizer_mark import marks_on
 from trimtab.model.objects import Key, is_deleting
 from trimtab.status.conditions import is_settled
 from trimtab.trigger.attribution import Notice
@@ -29,16 +29,20 @@ class Primaries:
         namespaces: Sequence[str],
         triggers: Triggers,
         on_gone: Callable[[Key], None],
+        on_deleting: Callable[[Key], None],
     ) -> None:
+        """Both callbacks may also be told of a resource that has only left the selector."""
         self.created: dict[Key, str] = {}
         """Every resource in scope, with its creationTimestamp."""
         self._watches = {watch.gvk: watch for watch in watches}
-        self._triggers, self._on_gone = triggers, on_gone
+        self._triggers, self._on_gone, self._on_deleting = triggers, on_gone, on_deleting
         self._unsettled: set[Key] = set()
         self.informers = [
-            Informer(client, discovery, watch.gvk, namespace, self._interest(watch))
+            Informer(
+                client, discovery, watch.gvk, namespace, self._interest(watch, first=not index)
+            )
             for watch in watches
-            for namespace in namespaces
+            for index, namespace in enumerate(namespaces)
         ]
 
     def first_pass(self) -> Iterator[tuple[Key, Cause]]:
@@ -71,24 +75,36 @@ class Primaries:
                 return f"its watches are dead: {error}"
         return None
 
-    def _interest(self, watch: Watch) -> Interest:
+    def _interest(self, watch: Watch, *, first: bool) -> Interest:
+        def keeps(key: Key, obj: Mapping[str, Any], known: bool) -> bool:
+            # Each namespace's informer finds the resources of a cluster-scoped kind. One reports.
+            return bool(first or key.namespace) and self._keeps(key, obj, known)
+
         # The server can filter, unless a resource that leaves the selector still needs finalizing.
         selector = "" if watch.finalizer else str(watch.selector)
-        return Interest(self._keeps, self._on_change, _WATCH_SECONDS, selector)
+        return Interest(keeps, self._on_change, _WATCH_SECONDS, selector)
 
     def _keeps(self, key: Key, obj: Mapping[str, Any], known: bool) -> bool:
-        # One that never matched may be another operator's, with a finalizer of the same name.
         watch = self._watches[key.gvk]
-        return watch.selects(obj) or (known and watch.holds(obj))
+        if watch.selects(obj):
+            return True
+        if not (watch.finalizer and watch.holds(obj)):
+            return False
+        # It may be another operator's, with a finalizer of the same name.
+        mark = marks_on(obj).get(watch.finalizer.name)
+        return known if mark is None else mark == watch.selector.canonical
 
     def _on_change(self, change: Change) -> None:
         key, watch, obj = change.key, self._watches[change.key.gvk], change.latest
         self._unsettled.discard(key)
         if not change.after or not self._keeps(key, obj, known=True):
-            with suppress(KeyError):  # each namespace's informer reports a cluster-scoped kind
-                del self.created[key]
-                self._on_gone(key)
+            del self.created[key]
+            self._triggers.forget(key)
+            self._on_deleting(key)
+            self._on_gone(key)
             return
+        if is_deleting(obj) and not watch.holds(obj):
+            self._on_deleting(key)
         self.created[key] = obj["metadata"].get("creationTimestamp", "")
         if is_deleting(obj) or (watch.manage_status and not is_settled(obj)):
             self._unsettled.add(key)

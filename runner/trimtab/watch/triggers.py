@@ -1,25 +1,45 @@
 """Where changes become causes: joins the pure rules of `trigger` to the clock and the queue."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from trimtab.model.objects import Key
-from trimtab.trigger.attribution import Attribution, Notice, Version
-from trimtab.trigger.cause import Cause
+from trimtab.trigger.attribution import Attribution, Notice
+from trimtab.trigger.cause import Cause, Version
+from trimtab.trigger.screen import Screen
 
 
 class Triggers:
     def __init__(self, submit: Callable[[Key, Cause], None]) -> None:
         self.submit = submit
-        self._attribution = Attribution()
+        self._attribution, self._screen = Attribution(), Screen()
+        self.saw, self.wants_back = self._screen.saw, self._screen.wants_back
+        self.forget = self._screen.forget
 
     def notice(self, key: Key, notice: Notice) -> None:
         for cause in self._attribution.notice(key, notice, time.monotonic()):
-            self.submit(key, cause)
+            self._offer(key, cause)
+
+    @contextmanager
+    def running(self, key: Key) -> Iterator[None]:
+        self._screen.run_started(key)
+        try:
+            yield
+        finally:
+            for cause in self._screen.run_ended(key, time.monotonic()):
+                self.submit(key, cause)
 
     def write_started(self, writer: Key, target: Key) -> None:
         self._attribution.write_started(writer, target)
 
     def write_ended(self, writer: Key, target: Key, versions: Iterable[Version]) -> None:
         for key, cause in self._attribution.write_ended(writer, target, versions, time.monotonic()):
+            self._offer(key, cause)
+
+    def deleted(self, key: Key, uid: str) -> None:
+        self._screen.deleted(key, uid, time.monotonic())
+
+    def _offer(self, key: Key, cause: Cause) -> None:
+        if self._screen.passes(key, cause, time.monotonic()):
             self.submit(key, cause)

@@ -7,7 +7,7 @@ import pytest
 
 from support.cluster import Refused, unique
 from support.gate import GATE_TASK, Gate
-from support.operator import config_map
+from support.operator import config_map, crd, deployment
 from support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("proxy")
@@ -115,34 +115,51 @@ def test_a_cluster_scoped_resource_owns_anywhere(module_project, operator, names
     operator.wait_success(resource, 2)
 
 
-@pytest.mark.parametrize("method", ["PUT", "PATCH"])
-def test_a_conflict_with_status_alone_is_carried_over_and_any_other_is_not(
-    cluster, run, here, method
-):
-    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": unique("busy")}}
-    service = cluster.apply(service | {"spec": {"type": "ExternalName", "externalName": "a"}}, here)
-
-    def write_back(read, name):
-        changed = read | {"spec": read["spec"] | {"externalName": name}}
-        return (
-            run.request("PUT", run.path_of(read), changed)
-            if method == "PUT"
-            else run.patch(read, changed)
-        )
-
-    read = run.refresh(service)
-    condition = {"type": "A", "status": "True", "reason": "A", "message": ""}
-    status = {"conditions": [condition | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
-    cluster.patch(service, {"status": status}, subresource="status")
-    written = write_back(read, "b")
-    assert (written["spec"]["externalName"], written["status"]["conditions"]) == (
-        "b",
-        status["conditions"],
+def write_back(run, method, read, **spec):
+    changed = read | {"spec": read["spec"] | spec}
+    return (
+        run.request("PUT", run.path_of(read), changed)
+        if method == "PUT"
+        else run.patch(read, changed)
     )
 
-    cluster.patch(service, {"metadata": {"labels": {"theirs": "1"}}})
+
+def touch_status(cluster, obj):
+    condition = {"type": "A", "status": "True", "reason": "A", "message": unique("at")}
+    status = {"conditions": [condition | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
+    cluster.patch(obj, {"status": status}, subresource="status")
+
+
+@pytest.mark.parametrize("method", ["PUT", "PATCH"])
+def test_a_stale_write_is_carried_over_only_the_status_of_a_workload_just_changed(
+    cluster, run, here, method
+):
+    read = run.refresh(cluster.apply(deployment(unique("busy")), here))
+    touch_status(cluster, read)
     with pytest.raises(Refused, match="409"):
-        write_back(written, "c")
+        write_back(run, method, read, minReadySeconds=1)
+
+    run.patch(read, {"spec": {"minReadySeconds": 2}})
+    read = run.refresh(read)
+    touch_status(cluster, read)
+    written = write_back(run, method, read, minReadySeconds=3)
+    assert written["spec"]["minReadySeconds"] == 3
+
+    cluster.patch(read, {"metadata": {"labels": {"theirs": "1"}}})
+    with pytest.raises(Refused, match="409"):
+        write_back(run, method, written, minReadySeconds=4)
+
+
+@pytest.mark.parametrize("method", ["PUT", "PATCH"])
+def test_a_role_that_decided_on_a_stale_status_gets_its_conflict(
+    module_project, cluster, run, here, method
+):
+    database = cluster.apply(crd(module_project.group, "Database"))
+    head = {"apiVersion": f"{module_project.group}/v1", "kind": database["spec"]["names"]["kind"]}
+    read = run.apply(head | {"metadata": {"name": unique("db")}, "spec": {"replicas": 1}}, here)
+    cluster.patch(read, {"status": {"phase": "BackingUp"}}, subresource="status")
+    with pytest.raises(Refused, match="409"):
+        write_back(run, method, read, replicas=0)
 
 
 def test_dry_runs_and_reviews_pass_through(cluster, run, here):

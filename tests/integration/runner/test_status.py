@@ -7,7 +7,7 @@ import pytest
 
 from support.cluster import unique
 from support.gate import GATE_TASK, Gate
-from support.operator import ANYTHING, FAILURE, conditions
+from support.operator import ANYTHING, FAILURE, conditions, crd
 from support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("status")
@@ -35,6 +35,17 @@ STRICT_STATUS = {
     "properties": {"conditions": {"type": "array", "items": CONDITION}},
 }
 PRUNING = {"type": "object", "properties": {"spec": ANYTHING, "status": STRICT_STATUS}}
+
+
+def demanding(**properties):
+    """A schema with conditions as Go operators declare them, and stricter where told."""
+    properties = {"reason": STRING | {"minLength": 1}, "message": STRING} | properties
+    properties = CONDITION["properties"] | {"observedGeneration": {"type": "integer"}} | properties
+    condition = {"type": "object", "required": ["reason", "message"], "properties": properties}
+    status = {"type": "object", "properties": {"conditions": {"type": "array", "items": condition}}}
+    return {"type": "object", "properties": {"spec": ANYTHING, "status": status}}
+
+
 PERIOD = "ansible.sdk.operatorframework.io/reconcile-period"
 
 
@@ -51,6 +62,11 @@ def operator(project):
         TASKS, "Guarded", finalizer={"name": "example.com/guard", "vars": {"going": True}}
     )
     project.watch(TASKS, "Pruned", definition={"schema": PRUNING})
+    project.watch(TASKS, "Strict", definition={"schema": demanding()})
+    terse = demanding(message=STRING | {"maxLength": 40})
+    project.watch(TASKS, "Terse", definition={"schema": terse})
+    closed = demanding(type=STRING | {"enum": ["Theirs"]})
+    project.watch(TASKS, "Closed", definition={"schema": closed})
     project.watch(TASKS, "Quiet", manageStatus=False)
     project.watch(TASKS, "Global", definition={"scope": "Cluster"})
     # Stands in for ssh, so that a host is unreachable without any network traffic.
@@ -180,6 +196,25 @@ def test_a_schema_that_prunes_our_fields_causes_no_loop(cluster, project, operat
     project.edit(pruned, n=1)
     operator.wait_success(pruned, 2)
     assert [run[0].partition(":")[0] for run in operator.causes(pruned)] == ["created", "edited"]
+
+
+@pytest.mark.parametrize(("kind", "message"), [("Strict", "fell"), ("Terse", "Failed")])
+def test_a_demanding_schema_gets_each_verdict(cluster, project, operator, kind, message):
+    thing = project.wait_condition(project.create(kind=kind))
+    project.edit(thing, fall="fell")
+    found = conditions(project.wait_condition(thing, "Failure"))
+    assert message in found["Failure"]["message"]
+    assert found["Successful"]["status"] == "False"
+    cluster.delete(thing)
+
+
+def test_a_refused_verdict_is_told_and_retried_without_a_play(cluster, project, operator):
+    thing = project.create(kind="Closed")
+    [event] = eventually(lambda: project.events(thing))
+    assert (event["reason"], "Unsupported value" in event["message"]) == ("StatusRefused", True)
+    cluster.apply(crd(project.group, "Closed"))
+    project.wait_condition(thing)
+    assert len(operator.causes(thing)) == 1
 
 
 def test_a_verdict_that_cannot_be_written_is_kept_and_not_played_again(cluster, project, operator):

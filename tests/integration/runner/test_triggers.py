@@ -1,10 +1,14 @@
 """Which changes start a run. A change that must not is followed by one that must."""
 
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+
+import psutil
 import pytest
 
-from support.cluster import unique
+from support.cluster import Refused, unique
 from support.gate import GATE_TASK, Gate
-from support.operator import config_map
+from support.operator import Project, config_map, is_alive, pod_spec
 from support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("triggers")
@@ -30,6 +34,8 @@ def operator(project):
     project.watch(GATE_TASK, "Reader", watchReadResources=True)
     project.watch(GATE_TASK, "Wide", watchClusterScopedResources=True, watchAnnotationsChanges=True)
     project.watch(SELF_EDIT, "Looper", vars={"api": f"{project.group}/v1"})
+    project.watch(GATE_TASK, "Global", definition={"scope": "Cluster"})
+    project.watch(GATE_TASK, "Labelled", selector={"matchLabels": {"mine": "yes"}})
     finalizer = {"name": "example.com/picky", "vars": {"going": True}}
     project.watch(
         GATE_TASK, "Picky", selector={"matchLabels": {"mine": "yes"}}, finalizer=finalizer
@@ -160,6 +166,147 @@ def test_the_selector_starts_stops_and_still_finalizes(cluster, project, operato
     assert reasons(operator, picky, 2) == ["created", "deleting"]
     assert cluster.refresh(picky) is None
     assert cluster.refresh(theirs)
+
+
+def test_after_a_restart_only_the_operator_that_ran_it_finalizes(cluster, tmp_path):
+    with closing(Project(cluster, tmp_path)) as project:
+        finalizer = {"name": "example.com/shared", "vars": {"going": True}}
+        selector = {"matchLabels": {"team": "${TEAM}"}}
+        project.watch(
+            GATE_TASK, selector=selector, finalizer=finalizer, watchAnnotationsChanges=True
+        )
+        ours = project.create(labels={"team": "a"})
+        mark = {"trimtab/finalized-by": '{"example.com/shared": "team in (b)"}'}
+        others = [
+            project.create(finalizers=[finalizer["name"]], annotations=notes)
+            for notes in ({}, mark)
+        ]
+        first = project.start(TEAM="a")
+        first.wait_success(ours)
+        first.stop()
+        cluster.patch(ours, {"metadata": {"labels": None}})
+        for each in (*others, ours):
+            cluster.delete(each)
+        second = project.start(TEAM="a")
+        second.wait_success(ours)
+        assert (len(first.causes(ours)), cluster.refresh(ours)) == (1, None)
+        assert all(cluster.refresh(each) and not second.causes(each) for each in others)
+
+
+def test_one_creation_costs_one_run_however_many_namespaces_are_watched(project, operator):
+    resources = [project.create(kind="Global") for _ in range(6)]
+    for each in resources:
+        operator.wait_success(each)
+    project.edit(resources[0], n=1)
+    assert reasons(operator, resources[0], 2) == ["created", "edited"]
+    assert [len(operator.causes(each)) for each in resources[1:]] == [1] * 5
+
+
+@pytest.mark.parametrize("finalizers", [[], ["example.com/theirs"]])
+def test_deleting_a_resource_with_no_clean_up_stops_its_run(cluster, project, operator, finalizers):
+    gate = Gate(project)
+    thing = project.create(gate.spec, finalizers=finalizers)
+    run = gate.wait()
+    waiting = [p for p in operator.descendants() if str(gate.path) in command_line(p)]
+    cluster.delete(thing)
+    operator.wait_for("Run stopped", name=thing["metadata"]["name"])
+    assert waiting and not any(map(is_alive, waiting))
+    with pytest.raises(Refused, match="401"):
+        run.request("GET", "/version")
+
+
+def command_line(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""
+
+
+@pytest.mark.parametrize("act", ["delete", "unlabel"])
+def test_a_run_that_deletes_or_deselects_its_own_resource_goes_on(project, operator, act):
+    gate = Gate(project)
+    resource = project.create(gate.spec, kind="Labelled", labels={"mine": "yes"})
+    run = gate.wait()
+    run.delete(resource) if act == "delete" else run.patch(resource, {"metadata": {"labels": None}})
+    operator.wait_success(project.create(kind="Labelled", labels={"mine": "yes"}))
+    gate.open()
+    operator.wait_success(resource)
+
+
+def helper_pod(**metadata):
+    metadata = {"name": unique("helper"), **metadata}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec()}
+
+
+def report(cluster, pod, ready, phase="Running"):
+    probed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    condition = {"type": "Ready", "status": str(ready), "lastProbeTime": probed}
+    status = {"phase": phase, "message": unique("beat"), "conditions": [condition]}
+    cluster.patch(pod, {"status": status}, subresource="status")
+
+
+def schedule_pod(cluster, pod):
+    binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"name": "absent"}}
+    cluster.request("POST", f"{cluster.path_of(pod)}/binding", binding)
+
+
+def test_each_step_of_progress_starts_one_run(cluster, project, operator, run_once):
+    thing, pod = run_once(lambda run: run.apply(helper_pod(), project.namespace))
+    for count, ready in enumerate([True, False], 2):
+        for _ in range(2):  # the second is a heartbeat
+            report(cluster, pod, ready)
+            operator.wait_runs(thing, count)
+    report(cluster, pod, False, "Succeeded")
+    assert reasons(operator, thing, 4) == ["created", *["dependent progressed"] * 3]
+    news = [run[0].rpartition(", ")[2] for run in operator.causes(thing)[1:]]
+    assert news == ["ready", "not ready", "finished"]
+
+
+@pytest.mark.parametrize("look", ["get", "list", "watch", None])
+def test_progress_during_a_run_starts_another_unless_it_was_seen(
+    cluster, project, operator, run_once, look
+):
+    def act(run):
+        pod = run.apply(helper_pod(), project.namespace)
+        report(cluster, pod, True)
+        if look == "watch":
+            query = f"watch=1&timeoutSeconds=1&resourceVersion={pod['metadata']['resourceVersion']}"
+            path = f"{run.path('v1', 'Pod', None, project.namespace)}?{query}"
+            eventually(lambda: '"Ready"' in run.kubectl("get", "--raw", path))
+        elif look:
+            run.refresh(pod) if look == "get" else run.list("v1", "Pod", project.namespace)
+        return pod
+
+    thing, pod = run_once(act)
+    expected = ["created", *["dependent progressed"] * (not look)]
+    operator.wait_runs(thing, len(expected))
+    cluster.patch(pod, {"metadata": {"labels": {"drift": "yes"}}})
+    assert reasons(operator, thing, len(expected) + 1) == [*expected, "dependent changed"]
+
+
+@pytest.mark.parametrize("wanted_back", [False, True])
+def test_a_helper_pod_that_the_run_deleted_starts_nothing(
+    cluster, project, operator, run_once, wanted_back
+):
+    def act(run):
+        wanted = helper_pod(finalizers=["example.com/slow"])
+        pod, kept = (run.apply(each, project.namespace) for each in (wanted, helper_pod()))
+        schedule_pod(cluster, pod)
+        report(cluster, pod, True)
+        run.delete(pod)
+        if wanted_back:
+            run.apply(wanted, project.namespace)
+        return pod, kept
+
+    thing, (pod, kept) = run_once(act)
+    report(cluster, pod, False, "Succeeded")
+    cluster.patch(pod, {"metadata": {"finalizers": None}})
+    with suppress(Refused):  # the collector of pods on absent nodes may have been first
+        cluster.request("DELETE", f"{cluster.path_of(pod)}?gracePeriodSeconds=0")
+    if wanted_back:
+        eventually(lambda: "dependent deleted" in str(operator.causes(thing)))
+    else:
+        cluster.patch(kept, {"metadata": {"labels": {"drift": "yes"}}})
+        assert reasons(operator, thing, 2) == ["created", "dependent changed"]
 
 
 def test_the_period_annotation_beats_the_flag(cluster, project, operator):

@@ -38,7 +38,7 @@ def test_a_first_success():
     assert table(obj) == [
         ("Running", "True", "Successful", "Awaiting next reconciliation", "00:00:00Z"),
         ("Successful", "True", "Successful", "Last reconciliation succeeded", "01:00:00Z"),
-        ("Failure", "False", "", "", "01:00:00Z"),
+        ("Failure", "False", "Successful", "", "01:00:00Z"),
     ]
     assert [each.get("ansibleResult") for each in obj["status"]["conditions"]] == [
         RESULT,
@@ -56,7 +56,7 @@ def test_a_condition_that_flips_gets_a_new_time_and_true_words():  # D8
     assert table(after(SUCCEEDED, STARTED, FAILED)) == [
         ("Running", "False", "Failed", "Last reconciliation failed", "02:00:00Z"),
         ("Failure", "True", "Failed", "boom", "02:00:00Z"),
-        ("Successful", "False", "", "", "01:00:00Z"),
+        ("Successful", "False", "Failed", "", "01:00:00Z"),
     ]
 
 

@@ -97,10 +97,10 @@ def test_one_absurdly_nested_item_does_not_spoil_a_list():
         ("/api/v1/namespaces/a/finalize", Target("", "v1", "namespaces", "", "a", "finalize")),
         (
             "/api/v1/namespaces/a/pods/b/log",
-            Target("", "v1", "pods", "a", "b", "log", streamed=True),
+            Target("", "v1", "pods", "a", "b", "log"),
         ),
         ("/apis/apps/v1/namespaces/a/deployments", Target("apps", "v1", "deployments", "a")),
-        ("/api/v1/watch/nodes/n", Target("", "v1", "nodes", "", "n", streamed=True)),
+        ("/api/v1/watch/nodes/n", Target("", "v1", "nodes", "", "n", watch=True)),
     ],
 )
 def test_request_targets(path, expected):

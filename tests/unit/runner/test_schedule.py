@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.model.objects import GVK, Key
+from trimtab.queue.loops import FREE_LOOSE_ROUNDS, FREE_ROUNDS, Effect
 from trimtab.queue.outcome import Again, Done, Retry
-from trimtab.queue.schedule import FREE_ROUNDS, Schedule
+from trimtab.queue.schedule import Schedule
 from trimtab.trigger.cause import Cause, Reason
 
 SITE, SHOP = GVK("a", "v1", "Site"), GVK("a", "v1", "Shop")
@@ -117,16 +118,75 @@ def test_of_two_timers_the_earlier_wins():
     assert queue.plan(key(1), 60) == (40, PERIOD)
 
 
-def test_a_resource_that_chases_its_own_writes_is_slowed_until_a_real_edit():
-    queue, echo = schedule(), Cause(Reason.EDITED, key(1), ("spec.n",), contested="spec.n")
+POD, JOB = GVK("", "v1", "Pod"), GVK("batch", "v1", "Job")
+
+
+def news(name, gvk=POD, reason=Reason.DEPENDENT_PROGRESSED):
+    return Cause(reason, key(name, gvk))
+
+
+def play_rounds(queue, rounds, outcome=Done(), pause=0):  # noqa: B008
+    """Each round is a cause and the effect of its run. Return the delays, and the time."""
     now, delays = 0, []
-    for _ in range(FREE_ROUNDS + 3):
-        queue.add(key(1), echo, now)
+    for cause, effect in rounds:
+        queue.add(key(1), cause, now := now + pause)
         delays.append(queue.plan(key(1), now)[0])
-        run(queue, now := now + delays[-1])
-    assert delays == [0] * FREE_ROUNDS + [1, 2, 4]
+        ticket = queue.next(now := now + delays[-1])
+        assert cause in ticket.causes
+        assert bool(ticket.loop) == bool(delays[-1])
+        queue.has_changed(ticket, effect)
+        queue.finish(ticket, outcome, now)
+    return delays, now
+
+
+def wrote(name, gvk=POD):
+    return Effect([key(name, gvk)])
+
+
+SELF_EDIT = Cause(Reason.EDITED, key(1), ("spec.n",), contested="spec.n")
+LOOPS = {
+    "its own spec": (lambda n: (SELF_EDIT, Effect([key(1)])), 10, FREE_ROUNDS),
+    "one helper": (lambda n: (news("a"), wrote("a")), 10, FREE_ROUNDS),
+    "a new helper each time": (lambda n: (news(n), wrote(n + 1)), 10, FREE_ROUNDS),
+    "another kind, at once": (lambda n: (news("a"), wrote("b", JOB)), 0.1, FREE_ROUNDS + 1),
+    "another kind, slowly": (lambda n: (news(n), wrote("b", JOB)), 10, FREE_LOOSE_ROUNDS),
+    "outside the API": (lambda n: (news("a"), Effect(elsewhere=True)), 0, FREE_LOOSE_ROUNDS),
+}
+
+
+@pytest.mark.parametrize(("round_", "pause", "free"), LOOPS.values(), ids=LOOPS)
+def test_a_loop_is_slowed_whatever_it_passes_through_until_a_real_edit(round_, pause, free):
+    queue = schedule()
+    delays, now = play_rounds(queue, map(round_, range(free + 3)), pause=pause)
+    assert delays == pytest.approx([0] * free + [1, 2, 4])
     queue.add(key(1), Cause(Reason.EDITED, key(1), ("spec.other",)), now)
-    assert run(queue, now).rounds == 0
+    run(queue, now)
+    queue.add(key(1), round_(0)[0], now)
+    assert queue.next(now)
+
+
+def test_a_loop_with_an_idle_run_in_it_is_slowed():
+    finished, expired = news("a", JOB), news("a", JOB, Reason.DEPENDENT_DELETED)
+    rounds = [(finished, Effect()), (expired, wrote("a", JOB))] * (FREE_ROUNDS + 2)
+    assert play_rounds(schedule(), rounds, pause=100)[0][-4:] == [1, 1, 2, 2]
+
+
+def test_a_failing_loop_gets_one_free_round():
+    delays, _ = play_rounds(schedule(), [(news("a"), wrote("a"))] * 4, Retry())
+    assert delays == [0, 1, 2, 4]
+
+
+@pytest.mark.parametrize(("effect", "pause"), [(Effect(), 0), (wrote("a"), 301)])
+def test_runs_that_change_nothing_or_lie_far_apart_are_no_loop(effect, pause):
+    assert not any(play_rounds(schedule(), [(news("a"), effect)] * 50, pause=pause)[0])
+
+
+@pytest.mark.parametrize("bystander", [news("b"), news("a", JOB)])
+def test_a_loop_holds_up_no_other_object(bystander):
+    queue = schedule()
+    _, now = play_rounds(queue, [(news("a"), wrote("a"))] * 10)
+    queue.add(key(1), bystander, now)
+    assert queue.next(now)
 
 
 def test_forgotten_resources_leave_no_timers_behind():

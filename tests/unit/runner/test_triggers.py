@@ -7,8 +7,8 @@ from trimtab.config.watch import Finalizer
 from trimtab.model.objects import CONFIG_MAP, GVK, SECRET, Key
 from trimtab.model.selectors import Selector
 from trimtab.trigger import rules
-from trimtab.trigger.attribution import Attribution, Notice, Version
-from trimtab.trigger.cause import Reason
+from trimtab.trigger.attribution import Attribution, Notice
+from trimtab.trigger.cause import Reason, Version
 from trimtab.trigger.change import Change, Snapshot
 from trimtab.trigger.inputs import Inputs, Read
 
@@ -18,7 +18,7 @@ PAGE = Key(CONFIG_MAP, "web", "page")
 
 def obj(data=None, status=None, **metadata):
     return {
-        "metadata": {"uid": "u", "resourceVersion": "1", **metadata},
+        "metadata": {"name": "n", "uid": "u", "resourceVersion": "1", **metadata},
         "data": data,
         "status": status,
     }
