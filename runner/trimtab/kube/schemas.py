@@ -19,7 +19,6 @@ from trimtab.model.shapes import UNKNOWN, Shape, shape_of
 log = structlog.get_logger(logger_name="schemas")
 
 _ROOT = "/openapi/v3"
-_TIMEOUT = 35
 # A new CRD is served a second or so before it is published.
 _PAUSES = (0.25, 0.25, 0.5, 0.5, 0.5, 1, 1, 2, 4)
 
@@ -65,7 +64,7 @@ class Schemas:
         if known and known.etag:
             headers["If-None-Match"] = known.etag
         path = f"{_ROOT}/{'apis' if gvk.group else 'api'}/{gvk.api_version}"
-        async with self._client.exchange(Call("GET", path, _TIMEOUT, headers)) as response:
+        async with self._client.exchange(Call("GET", path, headers=headers)) as response:
             if response.status in (304, 404):
                 return known if response.status == 304 else None
             await raise_for_refusal(response)
