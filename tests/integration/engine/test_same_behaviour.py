@@ -137,6 +137,16 @@ def test_nothing_passes_from_run_to_run_and_edits_are_seen(drivers, tmp_path):
     assert not task_ids[0] & task_ids[1]
 
 
+def test_a_harmless_file_of_filters_costs_no_fork_until_one_is_called(drivers, tmp_path):
+    name = "filter_plugins/counted.py"
+    write(tmp_path, {name: BESIDE_THE_PLAYBOOK[name]})
+    run = drivers["warm"].run(
+        tasks_job(tmp_path, "- {name: A, debug: {msg: '{{ [] | to_yaml }}'}}")
+    )
+    assert run.said("A").strip() == "[]"
+    assert run.exit.ordinary_path == {}
+
+
 def test_a_users_plugin_replaces_one_that_the_fork_server_has_loaded(drivers, tmp_path):
     own = """
         from ansible.plugins.vars import BaseVarsPlugin
