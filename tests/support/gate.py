@@ -7,7 +7,8 @@ from support.waiting import eventually
 GATE_TASK = """
 - name: Wait at the gate
   ansible.builtin.raw: >-
-    cd {{ gate | quote }} && cp "$KUBECONFIG" new && mv new kubeconfig &&
+    cd {{ gate | quote }} && cp "$K8S_AUTH_KUBECONFIG" modules &&
+    cp "$KUBECONFIG" new && mv new kubeconfig &&
     until [ -e open ]; do sleep 0.05; done; rm -f kubeconfig
   when: gate is defined
 """

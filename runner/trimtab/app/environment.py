@@ -37,7 +37,8 @@ def ansible_environment(settings: Settings, scratch: Path) -> dict[str, str]:
             variables=names,
         )
     environment = {name: value for name, value in given.items() if name not in withheld}
-    environment["TMPDIR"] = str(scratch)
+    # kubectl caches discovery per server URL, and the proxy's is new at each start.
+    environment |= {"TMPDIR": str(scratch), "KUBECACHEDIR": str(scratch / "kubectl")}
     if any(name.lower() in ("https_proxy", "http_proxy", "all_proxy") for name in environment):
         exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
         exempt = ",".join(filter(None, [exempt, "127.0.0.1,localhost"]))

@@ -120,9 +120,10 @@ class Operator:
             dependents,
             triggers,
             self._notices,
+            port=settings.proxy_port,
             inject_owner=settings.inject_owner_ref,
         )
-        supervisor.on_shutdown("API proxy", (await proxy.start(settings.proxy_port)).close)
+        supervisor.on_shutdown("API proxy", (await proxy.start()).close)
         role_metrics = {"TRIMTAB_METRICS_URL": await self._take_role_metrics(proxy)}
         player = Player(engine, proxy, Schemas(client), self._observers, settings, role_metrics)
         reconciler = Reconciler(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 Event = Mapping[str, Any]
 """One job event, in ansible-runner's format."""
@@ -22,6 +22,17 @@ class Role:
 Content = Playbook | Role
 
 
+class Api(NamedTuple):
+    """How a job reaches Kubernetes. All jobs of one engine reach the same API."""
+
+    module_url: str
+    """For modules and lookups. It needs no credential besides."""
+    url: str
+    """For any other program, with `authority` in base64 and `token`."""
+    authority: str = ""
+    token: str = ""
+
+
 @dataclass(frozen=True)
 class Job:
     ident: str
@@ -36,8 +47,7 @@ class Job:
     verbosity: int = 0
     arguments: tuple[str, ...] = ()
     """More arguments for `ansible-playbook`."""
-    api_url: str | None = field(default=None, repr=False)
-    """The job gets a kubeconfig that leads here. All URLs of one engine lead to the same API."""
+    api: Api | None = field(default=None, repr=False)
     label: Any = None
     """The caller's own, to choose jobs by in `Engine.end_async_tasks`."""
 

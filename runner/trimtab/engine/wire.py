@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from trimtab.engine.interface import Job, Playbook, Role
+from trimtab.engine.interface import Api, Job, Playbook, Role
 
 MAX_LINE_BYTES = 8 * 2**20
 """No line from a job is longer, which bounds what a task can make the runner hold."""
@@ -43,7 +43,7 @@ def encode_job(job: Job) -> bytes:
             "content": str(job.content.path.absolute()),
             "variables": dict(job.variables),
             "environment": dict(job.environment),
-            "api_url": job.api_url,
+            "api": job.api,
             "verbosity": job.verbosity,
             "arguments": job.arguments,
         },
@@ -62,7 +62,7 @@ def decode_job(line: bytes) -> Job | None:
         content=Role(content) if kind == "role" else Playbook(content),
         variables=body["variables"],
         environment=body["environment"],
-        api_url=body["api_url"],
+        api=body["api"] and Api(*body["api"]),
         verbosity=body["verbosity"],
         arguments=tuple(body["arguments"]),
     )

@@ -1,9 +1,4 @@
-"""Listens on loopback, admits live runs alone, and forwards with the runner's credentials.
-
-It speaks plain HTTP, so that no TLS setting of a task, meant for the real API server or for another
-cluster, can keep that task out. A run's credential is a part of its URL: kubectl and helm send no
-token over HTTP, and a task that names another server thereby drops the credential too.
-"""
+"""Admits live runs alone, and forwards their requests with the runner's credentials."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -11,13 +6,14 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from aiohttp import web
-from yarl import URL
 
+from trimtab.engine.interface import Api
 from trimtab.kube.client import Client
 from trimtab.kube.decoding import Lines
 from trimtab.kube.discovery import Discovery, Resource
 from trimtab.kube.errors import ApiError, FencedError, UnreachableError
 from trimtab.kube.route import Call
+from trimtab.proxy.entrances import Entrances, credential_of
 from trimtab.proxy.exchange import Exchange, fetch
 from trimtab.proxy.messages import Answer, asking_for_json, end_to_end, refusal
 from trimtab.proxy.owners import Owners
@@ -32,12 +28,7 @@ from trimtab.watch.triggers import Triggers
 
 _PATIENCE = 30  # after that a 429 is passed on, before the run's own client gives up waiting
 _MAX_BODY = 16 * 2**20
-_MAX_LINE = 2**20  # exec carries its command in the URL
 _READS = ("GET", "HEAD", "OPTIONS")
-_NOT_ADMITTED = (
-    "this is not the credential of a live run; it is the path of the server's URL in KUBECONFIG, "
-    "which kubectl before 1.34 leaves out of --raw requests"
-)
 
 
 class Proxy:
@@ -49,6 +40,7 @@ class Proxy:
         triggers: Triggers,
         notices: Notices,
         *,
+        port: int,
         inject_owner: bool,
     ) -> None:
         self.sessions: dict[str, Session] = {}
@@ -56,21 +48,19 @@ class Proxy:
         self._client, self._discovery = client, discovery
         self._dependents, self._triggers = dependents, triggers
         self._notices, self._inject_owner = notices, inject_owner
-        self._url = ""
+        self._entrances = Entrances(port)
 
-    async def start(self, port: int) -> listeners.Listener:
+    async def start(self) -> listeners.Listener:
         app = web.Application(client_max_size=_MAX_BODY)
         app.router.add_route("*", "/{path:.*}", self._handle)
-        sock = listeners.bind(f"127.0.0.1:{port}", "--proxy-port")
-        self._url = f"http://127.0.0.1:{sock.getsockname()[1]}"
-        return await listeners.serve(app, sock, max_line_size=_MAX_LINE)
+        return await self._entrances.open(app)
 
     @asynccontextmanager
-    async def admit(self, session: Session) -> AsyncIterator[str]:
-        """Yield the API's URL for one run, which works until the block ends."""
+    async def admit(self, session: Session) -> AsyncIterator[Api]:
+        """Yield one run's way to the API, which works until the block ends."""
         self.sessions[session.token] = session
         try:
-            yield f"{self._url}/{session.token}"
+            yield self._entrances.for_run(session.token)
         finally:
             del self.sessions[session.token]
             await session.close()
@@ -82,11 +72,10 @@ class Proxy:
                 await owners.share(loan.key, loan.latest)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        token, _, rest = request.raw_path.removeprefix("/").partition("/")
+        token, request = credential_of(request)
         session = self.sessions.get(token)
         if not session or not (connection := request.transport):
-            return refusal(401, "Unauthorized", _NOT_ADMITTED)
-        request = request.clone(rel_url=URL(f"/{rest.lstrip('/')}", encoded=True))
+            return refusal(401, "Unauthorized", "this is not the credential of a live run")
         session.connections.add(connection)
         try:
             return await self._forward(request, session)

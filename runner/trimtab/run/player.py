@@ -87,7 +87,7 @@ class Player:
         limit = asyncio.timeout(watch.run_timeout or None)
         try:
             run.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            async with self.proxy.admit(session) as api_url, limit:
+            async with self.proxy.admit(session) as api, limit:
                 job = Job(
                     ident=run.ident,
                     directory=run.directory,
@@ -102,7 +102,7 @@ class Player:
                     },
                     verbosity=run.options.verbosity,
                     arguments=self.settings.ansible_args,
-                    api_url=api_url,
+                    api=api,
                     label=run.key,
                 )
                 return await self.engine.run(job, follower.observe)

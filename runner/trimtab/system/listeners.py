@@ -43,6 +43,10 @@ class Listener:
     def __init__(self, runner: web.AppRunner) -> None:
         self._runner = runner
 
+    async def serve_also(self, sock: socket.socket) -> None:
+        """Without TLS."""
+        await web.SockSite(self._runner, sock).start()
+
     async def close(self) -> None:
         for connection in self._runner.server.connections if self._runner.server else ():
             if connection.transport:

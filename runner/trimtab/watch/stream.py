@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from urllib.parse import urlencode
 
 from trimtab.kube.client import Client, raise_for_refusal
-from trimtab.kube.decoding import decode_answer
+from trimtab.kube.decoding import Lines, decode_answer
 from trimtab.kube.errors import ApiError
 from trimtab.kube.route import Call
 from trimtab.model.objects import Object
@@ -54,14 +54,10 @@ async def watch(
     )
     async with client.exchange(call) as response:
         await raise_for_refusal(response)
-        pending = bytearray()
+        lines = Lines()
         async for chunk in response.content.iter_any():
-            pending += chunk
-            if b"\n" not in chunk:
-                continue
-            *lines, pending = pending.split(b"\n")
-            for line in filter(None, lines):
-                event = decode_answer(bytes(line))
+            for line in lines.feed(chunk):
+                event = decode_answer(line)
                 if not isinstance(obj := event.get("object"), dict):
                     raise ApiError(502, f"the watch of {path} sent something that is no event")
                 if event["type"] == "ERROR":

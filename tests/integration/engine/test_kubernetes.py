@@ -11,6 +11,7 @@ import pytest
 
 from support.cluster import unique
 from support.engines import ENGINES, Driver, assert_same, job_for, tasks_job
+from trimtab.engine.interface import Api
 
 pytestmark = pytest.mark.core
 
@@ -149,9 +150,8 @@ def test_discovery_is_asked_for_once_though_each_run_has_its_own_url(cluster, tm
         def run(own, plain_client=False):
             variables = {"own": own, "plain_client": plain_client}
             shutil.rmtree(tmp_path / "run", ignore_errors=True)
-            done = driver.run(
-                tasks_job(tmp_path, tasks, variables=variables, api_url=f"{url}/{unique('run')}")
-            )
+            api = Api(*[f"{url}/{unique('run')}"] * 2)
+            done = driver.run(tasks_job(tmp_path, tasks, variables=variables, api=api))
             assert done.verdict.succeeded, done.verdict.message
             assert [len(each["resources"]) for each in done.results()["Look"]["results"]] == [1, 1]
 

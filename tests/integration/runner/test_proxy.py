@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.cluster import Refused, unique
+from support.cluster import Cluster, Refused, unique
 from support.gate import GATE_TASK, Gate
 from support.operator import config_map, crd, deployment
 from support.waiting import eventually
@@ -208,14 +208,18 @@ def test_only_a_live_runs_credential_is_accepted(module_project, operator, run, 
     gate = Gate(module_project)
     thing = module_project.create(gate.spec)
     second = gate.wait()
-    proxy = second.server.rpartition("/")[0]
-    assert run.server.startswith(proxy) and run.server != second.server
+    assert second.server == run.server
+    kubeconfig = (gate.path / "modules").rename(gate.path / "kept")
+    as_module = Cluster(kubeconfig, run.kubectl_path)
+    assert as_module.list("v1", "ConfigMap", here)
     assert second.list("v1", "ConfigMap", here)
     gate.open()
     operator.wait_success(thing)
     with pytest.raises(Refused, match="not the credential of a live run"):
         second.list("v1", "ConfigMap", here)
-    second.server = proxy
-    with pytest.raises(Refused, match="401"):
-        second.request("GET", "/version")
+    second._headers.clear()
+    for url in (as_module.server, as_module.server.rpartition("/")[0], second.server):
+        second.server = url
+        with pytest.raises(Refused, match="401"):
+            second.request("GET", "/version")
     assert eventually(lambda: run.request("GET", "/version"))

@@ -30,9 +30,7 @@ WITH_SETTINGS = """
 OTHER_CLIENTS = """
 - assert:
     that: query('kubernetes.core.k8s', kind='Namespace', resource_name='default', ca_cert=ca)
-- command: >-
-    kubectl --certificate-authority={{ ca }} --token=another
-    --namespace={{ ansible_operator_meta.namespace }} create configmap kubectl
+- command: kubectl --namespace={{ ansible_operator_meta.namespace }} create configmap kubectl
 - command: kubectl get --raw /version
 - kubernetes.core.k8s:
     namespace: "{{ ansible_operator_meta.namespace }}"
@@ -64,7 +62,8 @@ OTHER_CLIENTS = """
 
 HELM = """
 - command: helm install release {{ chart }} --namespace={{ ansible_operator_meta.namespace }}
-  environment: {HELM_KUBECAFILE: "{{ ca }}"}  # as kubernetes.core passes ca_cert on
+  environment:  # as kubernetes.core passes ca_cert and its kubeconfig on
+    {HELM_KUBECAFILE: "{{ ca }}", KUBECONFIG: "{{ lookup('env', 'K8S_AUTH_KUBECONFIG') }}"}
 """
 
 

@@ -18,4 +18,5 @@ CREDENTIALS = {"K8S_AUTH_API_KEY", "K8S_AUTH_CA_CERT", "K8S_AUTH_CLIENT_CERT", "
 )
 def test_only_what_leads_around_the_proxy_is_withheld(given, kept):
     settings = Settings(environment=dict.fromkeys(given, "set"))
-    assert ansible_environment(settings, Path("scratch")).keys() == kept | {"TMPDIR"}
+    environment = ansible_environment(settings, Path("scratch"))
+    assert environment.keys() == kept | {"KUBECACHEDIR", "TMPDIR"}

@@ -1,7 +1,7 @@
-"""Leads a job's Kubernetes clients to its API URL, and spares them the discovery of that API.
+"""Leads a job's Kubernetes clients to its API, and spares them the discovery of that API.
 
-The kubeconfig lies in the job's temporary folder, and so lasts as long as any of its processes.
-Without it, kubectl in an `async` task would turn to the pod's own service account.
+The kubeconfigs lie in the job's temporary folder, and so last as long as any of its processes.
+Without one, kubectl in an `async` task would turn to the pod's own service account.
 
 The Python clients cache discovery in that folder too, and asking again costs dozens of requests.
 So the caches alone outlive the job. Each job works on copies, and reads none that another writes.
@@ -15,43 +15,51 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from trimtab.engine.interface import Api
+
 _CACHE_PREFIXES = ("k8srcp-", "osrcp-")
 _CACHES_KEPT = 32
 _LASTING_NAMES = ("k8srcp-own.json", "osrcp-own.json")
-"""Clients name a cache after the URL, and each job has another URL for the same API."""
+"""Clients name a cache after the URL, and each job's modules have another URL for the same API."""
 
 
-def write_kubeconfig(url: str | None, scratch: Path) -> dict[str, str]:
-    """Give the environment that points clients at it."""
-    if url is None:
+def write_kubeconfigs(api: Api | None, scratch: Path) -> dict[str, str]:
+    """Give the environment that points clients at them."""
+    if api is None:
         return {}
-    name, path = "trimtab", scratch / "kubeconfig"
+    secure = {"server": api.url, "certificate-authority-data": api.authority}
+    return {
+        "KUBECONFIG": _write(scratch / "kubeconfig", secure, {"token": api.token}),
+        "K8S_AUTH_KUBECONFIG": _write(
+            scratch / "modules.kubeconfig", {"server": api.module_url}, {}
+        ),
+    }
+
+
+def _write(path: Path, cluster: dict[str, str], user: dict[str, str]) -> str:
+    name = "trimtab"
     content = {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": name,
         # Without `proxy-url`, recent Python clients would send the run's URL to HTTP_PROXY.
-        "clusters": [{"name": name, "cluster": {"server": url, "proxy-url": ""}}],
-        "users": [{"name": name, "user": {}}],
+        "clusters": [{"name": name, "cluster": cluster | {"proxy-url": ""}}],
+        "users": [{"name": name, "user": user}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
     }
     path.write_text(json.dumps(content), encoding="utf-8")
-    return {
-        "KUBECONFIG": str(path),
-        "K8S_AUTH_KUBECONFIG": str(path),
-        "KUBECACHEDIR": str(scratch / "kubectl"),
-    }
+    return str(path)
 
 
-def borrow_discovery(url: str | None, scratch: Path) -> None:
-    own = {lasting: name for name, lasting in _lasting_names(url).items()}
+def borrow_discovery(api: Api | None, scratch: Path) -> None:
+    own = {lasting: name for name, lasting in _lasting_names(api).items()}
     for cache in _caches(Path(tempfile.gettempdir())):
         with contextlib.suppress(OSError):
             shutil.copy2(cache, scratch / own.get(cache.name, cache.name))
 
 
-def return_discovery(url: str | None, scratch: Path) -> None:
-    folder, lasting = Path(tempfile.gettempdir()), _lasting_names(url)
+def return_discovery(api: Api | None, scratch: Path) -> None:
+    folder, lasting = Path(tempfile.gettempdir()), _lasting_names(api)
     for cache in _caches(scratch):
         shared = folder / lasting.get(cache.name, cache.name)
         with contextlib.suppress(OSError, ValueError):
@@ -61,10 +69,11 @@ def return_discovery(url: str | None, scratch: Path) -> None:
                 _drop_oldest(folder)
 
 
-def _lasting_names(url: str | None) -> dict[str, str]:
+def _lasting_names(api: Api | None) -> dict[str, str]:
     """By the names that kubernetes.core and `kubernetes` choose. A wrong guess only costs time."""
-    if url is None:
+    if api is None:
         return {}
+    url = api.module_url
     try:
         login = os.getlogin()
     except OSError:

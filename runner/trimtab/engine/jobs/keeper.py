@@ -66,7 +66,7 @@ def _conclude(job: Job, outcome: Exit | None, folder: Path) -> Exit:
     else:
         outcome = _explain(outcome, (job.directory, folder))
         status = "failed" if outcome.code else "successful"
-    api_access.return_discovery(job.api_url, folder)
+    api_access.return_discovery(job.api, folder)
     layout.finish(job, outcome.code, status)
     return outcome
 
@@ -112,7 +112,7 @@ def _supervise(
 def _record(job: Job, run: Run, channel: socket.socket, folder: Path, task_umask: int) -> Exit:
     processes.volunteer_for_oom_killer()
     try:
-        api_access.borrow_discovery(job.api_url, folder)
+        api_access.borrow_discovery(job.api, folder)
         return run(recorder.Recording(job, recorder.configure(job, folder), channel, task_umask))
     except TrimtabError as error:
         return Exit(wire.NOT_RUN, str(error))

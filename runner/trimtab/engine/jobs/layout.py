@@ -64,7 +64,7 @@ def callback_path(environment: Mapping[str, str]) -> str:
 def _own_environment(job: Job, scratch: Path, environment: Mapping[str, str]) -> dict[str, str]:
     own = {
         **job.environment,
-        **api_access.write_kubeconfig(job.api_url, scratch),
+        **api_access.write_kubeconfigs(job.api, scratch),
         "TMPDIR": str(scratch),
         "ANSIBLE_LOCAL_TEMP": str(scratch),
         "ANSIBLE_CALLBACK_PLUGINS": callback_path(environment),
