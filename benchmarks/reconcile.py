@@ -227,7 +227,7 @@ def subjects_of(options: argparse.Namespace, project: Project) -> list[Subject]:
         "--health-probe-bind-address=127.0.0.1:0",
         "--graceful-shutdown-timeout=1s",
     ]
-    own = ["--run-root={folder}/runs", "--metrics-api-port=0", "--mark-unsafe=false"]
+    own = ["--run-root={folder}/runs", "--metrics-api-port=0"]
     subjects = [
         Subject(
             name,

@@ -34,10 +34,10 @@ MISTAKES = [
     (POD, "Seconds: 35", 'Seconds: "35"', ("error", POD, "35", "Remove the quotes")),
     (POD, "timeout=30s", "timeout=1m", ("warning", POD, ": 35", "to 62 or more")),
     (POD, "timeout=30s", "timeout=30", ("error", POD, "timeout=30", "would not start")),
-    (POD, "--mark-unsafe", "--mark-unsave", ("error", POD, "unsave", "--mark-unsafe")),
-    (POD, "--mark-unsafe", "--help", ("error", POD, "--help", "would not start")),
-    (POD, "--mark-unsafe", "4", ("error", POD, "args:", "not text")),
-    (POD, "--mark-unsafe", '"false"', ("warning", POD, "false", "is ignored")),
+    (POD, SPARE_FLAG, "--mark-unsave", ("error", POD, "unsave", "--mark-unsafe")),
+    (POD, SPARE_FLAG, "--help", ("error", POD, "--help", "would not start")),
+    (POD, SPARE_FLAG, "4", ("error", POD, "args:", "not text")),
+    (POD, SPARE_FLAG, '"false"', ("warning", POD, "false", "is ignored")),
     (POD, "--metrics-secure", "--zap-devel", ("error", POD, "require-rbac", "--metrics-secure")),
 ]
 
@@ -48,10 +48,10 @@ SOUND = [
     (RBAC, "[sites/status]", '["*/status"]'),
     (RBAC, "[apps.example.com]\n    resources: [sites]", '["*"]\n    resources: ["*"]'),
     (POD, "Seconds: 35", "Seconds: 32"),
-    (POD, "--mark-unsafe", "--shards=4"),
+    (POD, SPARE_FLAG, "--shards=4"),
     (POD, "replicas: 1", "replicas: 3"),
     (POD, "timeout=30s", "timeout=$(FROM_A_CONFIGMAP)"),
-    (POD, "--mark-unsafe", "--watches-file=/opt/ansible/watches.yaml"),
+    (POD, SPARE_FLAG, "--watches-file=/opt/ansible/watches.yaml"),
     (
         POD,
         "          args:",
