@@ -79,12 +79,16 @@ def _read(source: str | Mapping[str, Any], environment: Mapping[str, str]) -> Ku
     if isinstance(source, Mapping):
         config.add(source)
         return config
+    config.add_files(_paths(source, environment))
+    return config
+
+
+def _paths(source: str, environment: Mapping[str, str]) -> list[Path]:
     source = source or "~/.kube/config"
     # The name of a single file may hold a colon, as that of an EKS cluster does.
     is_one = os.path.lexists(_expand(source, environment))
     names = [source] if is_one else filter(None, source.split(os.pathsep))
-    config.add_files(_expand(name, environment) for name in names)
-    return config
+    return [_expand(name, environment).absolute() for name in names]
 
 
 def _expand(name: str, environment: Mapping[str, str]) -> Path:
@@ -101,7 +105,8 @@ def _named_context(
     config = _read(source, environment)
     has_server = "server" in choice.cluster
     if isinstance(source, str) and not config.files and (source or not has_server):
-        raise InputError("there is no such file")
+        places = " or ".join(map(str, _paths(source, environment))) or "an empty path"
+        raise InputError(f"there is no kubeconfig at {places}")
     if not (choice.context or config.current_context or has_server):
         raise InputError("it has no current-context")
     return config.context(choice.context)
