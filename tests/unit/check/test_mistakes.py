@@ -4,6 +4,7 @@ import pytest
 
 WATCHES, CRD = "watches.yaml", "config/crd.yaml"
 RBAC, POD = "config/rbac.yaml", "config/operator.yaml"
+SPARE_FLAG = "--metrics-require-rbac"
 PRESERVE = "              x-kubernetes-preserve-unknown-fields: true\n"
 FINALIZER = "  finalizer: {name: example.com/clean, vars: {state: absent}}\n  markUnsafe"
 LEASE_VERBS = "[get, list, create, update, patch, delete]"
