@@ -142,7 +142,7 @@ def test_a_pod_uses_its_service_account(half, cluster, account, tmp_path, monkey
     with half(environment) as request:
         assert whoami(request)["username"] == account[0]
     with (
-        pytest.raises(FAILURES, match="no kubeconfig at .*/misspelt"),
+        pytest.raises(FAILURES, match=r"no kubeconfig at .*/misspelt"),
         half(environment | {"KUBECONFIG": str(tmp_path / "misspelt")}),
     ):
         pass
