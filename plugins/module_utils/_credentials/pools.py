@@ -19,7 +19,7 @@ def pool_for(access: Access, size: int = 1, proxy_headers: Mapping[str, str] | N
     options: dict[str, Any] = {"maxsize": size}
     if access.server.startswith("https:"):
         options.update(ssl_context=access.tls, cert_reqs=access.tls.verify_mode)
-        if urllib3.__version__.startswith("1."):
+        if urllib3.__version__.startswith("1."):  # type: ignore[attr-defined]
             # It cannot hand OpenSSL an IP address to check. Told this, it checks the name itself.
             access.tls.check_hostname = False
         if access.server_name:
