@@ -85,8 +85,8 @@ class Owner:
             return {}
         additions: Object = {}
         # ansible-operator drops a claim's owner here, and roles' data may survive by that alone.
-        if key.gvk.group_kind != "PersistentVolumeClaim" and (ours := self.ours_on(live)):
-            additions["ownerReferences"] = ours
+        if key.gvk.group_kind != "PersistentVolumeClaim" and self.ours_on(live):
+            additions["ownerReferences"] = references(live)  # ours alone would end it sooner
         noted = annotations(live)
         if noted.get(OWNER_TYPE) in self.kinds and OWNER_NAME not in annotations(sent):
             additions["annotations"] = {k: noted[k] for k in (OWNER_NAME, OWNER_TYPE) if k in noted}
@@ -100,6 +100,15 @@ class Owner:
             return False
         # It may be this very resource, or one above it. Owners in a circle are never collected.
         return not (key.gvk.group_kind in self.kinds and references(self.resource))
+
+    def may_need(self, key: Key, live: Object) -> bool:
+        """Say whether a mere read must count as keeping it.
+
+        A role may create its claim only if there is none. So may this one, if a resource of the
+        same kind has made the claim.
+        """
+        kinds = {_kind_of(each) for each in references(live)}
+        return holds_data(key.gvk) and self.key.gvk.group_kind in kinds
 
     def _is_on(self, obj: Object) -> bool:
         return any(each.get("uid") == self.uid for each in references(obj))

@@ -48,6 +48,8 @@ class Exchange:
         body = None if call.method == "DELETE" else read_body(call.body or b"", content_type)
         self.witness.hide_request(call.body or b"")
         owners = None if self.target.subresource else self.owners
+        if owners and b"ownerReferences" in (call.body or b""):
+            owners.session.owners_as_written.add(self.witness.key)
         if owners and (call.method == "POST" or _is_apply(call)):
             await self.witness.follow(self.target.namespace, known=False)
         with self.witness.writing() as note_written:
@@ -119,5 +121,5 @@ def _is_apply(call: Call) -> bool:
 def _keeps(call: Call, body: Body, written: Object) -> bool:
     """Say whether a write shows that the role needs the object, and does not just touch it."""
     if call.method == "PUT":
-        return "ownerReferences" in body.metadata or not body.metadata.get("uid")
+        return not body.metadata.get("uid")  # with one, it is an edit of what was read
     return restates(body.content, written)

@@ -87,7 +87,7 @@ class Owners:
         owner = self.session.owner
 
         def add(latest: Object) -> Object | None:
-            if not owner.may_share(key, latest):
+            if key in self.session.owners_as_written or not owner.may_share(key, latest):
                 return None
             return {"metadata": {"ownerReferences": [*references(latest), owner.reference]}}
 

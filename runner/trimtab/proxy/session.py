@@ -41,6 +41,8 @@ class Session:
 
     bases: Bases = field(default_factory=Bases)
     borrowed: Borrowed = field(default_factory=Borrowed)
+    owners_as_written: set[Key] = field(default_factory=set)
+    """The objects whose owners the role has set itself."""
     lets_go: bool = False
     """The run itself has deleted its resource, or has removed the finalizer."""
 

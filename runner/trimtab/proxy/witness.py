@@ -98,6 +98,8 @@ class Witness:
             self.session.bases.note_seen(key, obj)
             if self.target.name and self.session.owner.may_share(key, obj):
                 self.session.borrowed.note(self.resource, key, obj)
+                if self.session.owner.may_need(key, obj):
+                    self.session.borrowed.keep(key)
         self._note_stage_seen(obj)
         self._hide(obj)
 

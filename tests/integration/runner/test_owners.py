@@ -50,7 +50,7 @@ def operator(cluster, project):
     ]
     cluster.grant(account, rules)
     kubeconfig = cluster.kubeconfig_for(account, project.directory / "kubeconfig")
-    return project.start("--max-concurrent-reconciles=4", kubeconfig=kubeconfig).wait_ready()
+    return project.start("--max-concurrent-reconciles=8", kubeconfig=kubeconfig).wait_ready()
 
 
 @pytest.fixture(scope="module")
@@ -245,6 +245,27 @@ def test_any_whole_write_keeps_and_a_touch_or_a_read_does_not(cluster, run, seco
     with pytest.raises(Refused, match="409"):
         post(second, wanted, here)
     assert owners(cluster.refresh(made)) == [run.name, second.name]
+
+
+def test_a_further_owner_that_the_role_removed_stays_away(run, second, here):
+    first = post(run, wanted := config_map(unique("a")), here)["metadata"]["ownerReferences"]
+    assert owners(put(second, wanted, here)) == [run.name, second.name]
+    assert owners(put(second, with_metadata(wanted, ownerReferences=first), here)) == [run.name]
+    assert owners(put(second, wanted, here)) == [run.name]
+
+
+def test_a_claim_that_a_role_makes_only_if_it_is_missing_is_shared(
+    cluster, operator, open_run, run, here
+):
+    made = [post(run, each(unique("once")), here) for each in (claim, config_map)]
+    readers = [open_run("Guarded"), open_run()]
+    for reader in readers:
+        for each in made:
+            reader.refresh(each)
+        reader.gate.open()
+        operator.wait_success(reader.resource)
+    found = [owners(cluster.refresh(each)) for each in made]
+    assert found == [[run.name, readers[1].name], [run.name]]
 
 
 def test_without_the_right_to_add_an_owner_the_write_goes_through(operator, run, second, here):
