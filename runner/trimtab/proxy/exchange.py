@@ -8,7 +8,7 @@ from trimtab.kube.client import Client
 from trimtab.kube.route import Call
 from trimtab.model import objects
 from trimtab.model.objects import Key, Object
-from trimtab.model.ownership import restates
+from trimtab.model.ownership import renounces_owners, restates
 from trimtab.proxy.body import Body, read_body
 from trimtab.proxy.messages import Answer, end_to_end, json_object
 from trimtab.proxy.owners import Owners
@@ -84,6 +84,8 @@ class Exchange:
         key, settled = Key.of(self.witness.key.gvk, written), written
         if answer.status == 201 and _is_apply(call):
             settled = await owners.end_interim(key, call, body, written)
+        elif _is_apply(call) and renounces_owners(body.content):
+            settled = await owners.release(key, written)
         elif answer.status != 201 and _keeps(call, body, written):
             settled = await self._keep(key, written, owners)
         if settled is written:

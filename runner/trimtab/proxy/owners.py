@@ -91,17 +91,29 @@ class Owners:
                 return None
             return {"metadata": {"ownerReferences": [*references(latest), owner.reference]}}
 
+        harm = f"A {key.gvk.kind} that several resources keep will be deleted with the first"
+        return await self._change_owners(key, live, add, harm)
+
+    async def release(self, key: Key, live: Object) -> Object:
+        """An apply that says "no owners" removes only its own manager's. Ours must go too."""
+
+        def remove(latest: Object) -> Object | None:
+            ours = self.session.owner.ours_on(latest)
+            others = [each for each in references(latest) if each not in ours]
+            return {"metadata": {"ownerReferences": others}} if ours else None
+
+        harm = f"A {key.gvk.kind} that a role applies with no owners will still be collected"
+        return await self._change_owners(key, live, remove, harm)
+
+    async def _change_owners(self, key: Key, live: Object, change: Amendment, harm: str) -> Object:
+        """The role's own write has gone through, and must not be reported as refused."""
         try:
-            return await self._amend(key, live, add)
+            return await self._amend(key, live, change)
         except ApiError as error:
             if error.status not in (400, 403, 422):
                 raise
-            self.notices.warn_once(
-                f"A {key.gvk.kind} that several resources keep will be deleted with the first. To "
-                f"add an owner, the runner must be allowed to patch and delete "
-                f"{self.resource.plural}",
-                error=str(error),
-            )
+            remedy = f"the runner must be allowed to patch and delete {self.resource.plural}"
+            self.notices.warn_once(f"{harm}. To change its owners, {remedy}", error=str(error))
             return live
 
     def _creating(self, key: Key, call: Call, body: Body) -> tuple[Call, Object]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from trimtab.engine.interface import Api
+from trimtab.engine.interface import Api, Event
 from trimtab.kube.client import Client
 from trimtab.kube.decoding import Lines
 from trimtab.kube.discovery import Discovery, Resource
@@ -65,11 +65,15 @@ class Proxy:
             del self.sessions[session.token]
             await session.close()
 
-    async def share_what_was_kept(self, session: Session) -> None:
-        """Call this once the play has ended."""
-        for loan in session.borrowed.kept():
+    def observe(self, session: Session, event: Event) -> None:
+        """Act on what a task's result says that the role keeps. No task waits for that."""
+        borrowed = session.borrowed
+        borrowed.observe(event)
+        while borrowed.terminating:
+            self._triggers.wants_back(session.key, borrowed.terminating.pop())
+        for loan in borrowed.take_kept():
             if owners := self._owners(session, loan.resource):
-                await owners.share(loan.key, loan.latest)
+                session.sharing.append(asyncio.create_task(owners.share(loan.key, loan.latest)))
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         token, request = credential_of(request)

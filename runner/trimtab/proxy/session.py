@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from trimtab.config.watch import Watch
 from trimtab.kube.route import Guard
-from trimtab.model.objects import Key
+from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
 from trimtab.model.redaction import Redactor
 from trimtab.proxy.borrowed import Borrowed
@@ -47,6 +47,8 @@ class Session:
     """The run itself has deleted its resource, or has removed the finalizer."""
 
     writes_in_flight: set[asyncio.Task[object]] = field(default_factory=set)
+    sharing: list[asyncio.Task[Object]] = field(default_factory=list)
+    """Each makes the resource a further owner of an object."""
     connections: set[asyncio.Transport] = field(default_factory=set)
     """Those with a request under way."""
 
@@ -58,7 +60,7 @@ class Session:
         """End the run's streams, and let no write of its outlive it."""
         for connection in self.connections:
             connection.abort()
-        if writes := set(self.writes_in_flight):
+        if writes := {*self.writes_in_flight, *self.sharing}:
             try:
                 await asyncio.wait(writes, timeout=_WRITE_PATIENCE)
             finally:

@@ -75,6 +75,8 @@ class Witness:
                 self.dependents.remember(self._key(obj), obj)
         if self.target.name and call.headers.get("Kubectl-Command") == "kubectl apply":
             self.session.borrowed.keep(self.key)
+            for terminating in filter(objects.is_deleting, answer.objects()):
+                self.note_wanted(terminating)
 
     def note_watched(self, line: bytes) -> None:
         """Take one event of a watch, as `kubectl wait` and `helm --wait` make them."""

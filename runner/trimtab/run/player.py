@@ -60,12 +60,11 @@ class Player:
         if run.key.gvk == SECRET:
             run.redact.hide_secret(obj)
 
-        follower = _Follower(run, session, self.observers, self.settings.silent_run_warning)
+        follower = _Follower(run, self.observers, self.settings.silent_run_warning)
         try:
             ending = await self._execute(run, variables.values, session, follower)
         finally:
             follower.stop()
-        await self.proxy.share_what_was_kept(session)
         verdict = follower.judge.verdict(ending.code, ending.problem)
         if not verdict.succeeded:
             message = "\n".join([verdict.message, *hints(variables, verdict.message)])
@@ -83,6 +82,10 @@ class Player:
     async def _execute(
         self, run: Run, variables: Object, session: Session, follower: "_Follower"
     ) -> Exit:
+        def observe(event: Event) -> None:
+            follower.observe(event)
+            self.proxy.observe(session, event)
+
         watch = run.watch
         limit = asyncio.timeout(watch.run_timeout or None)
         try:
@@ -105,7 +108,9 @@ class Player:
                     api=api,
                     label=run.key,
                 )
-                return await self.engine.run(job, follower.observe)
+                ending = await self.engine.run(job, observe)
+                await asyncio.gather(*session.sharing)
+                return ending
         except OSError as error:
             if limit.expired():
                 allowed = format_duration(watch.run_timeout)
@@ -116,8 +121,7 @@ class Player:
 class _Follower:
     """Hands each event to all who need it, and notices when none come."""
 
-    def __init__(self, run: Run, session: Session, observers: Observers, patience: float) -> None:
-        self._borrowed = session.borrowed
+    def __init__(self, run: Run, observers: Observers, patience: float) -> None:
         self.judge, self.progress = Judge(), Progress()
         self._run, self._observers, self._patience = run, observers, patience
         self._heard = run.elapsed
@@ -132,7 +136,6 @@ class _Follower:
         quoted = event.get("event") in _QUOTED_IN_VERDICTS
         self.judge.observe(_masked(event, run) if quoted else event)
         self.progress.observe(event, self._heard)
-        self._borrowed.observe(event)
         output = Output(event, run.redact)
         self._observers.tell(lambda observer: observer.output(run, output))
 

@@ -1,7 +1,7 @@
 """Tells a run's own writes from everyone else's, when they come back as watch events.
 
 An event can arrive before the answer to the write that caused it. So while a run has a write in
-flight, the events of its resource, and of the one written to, wait here for that answer.
+flight, the events of its resource, and of the object written to, wait here for that answer.
 """
 
 from collections import Counter
@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from trimtab.model.objects import Key
+from trimtab.model.ownership import claims_on
 from trimtab.trigger.cause import Cause, Reason, Version
 from trimtab.trigger.change import Change
 from trimtab.trigger.recent import Recent
@@ -28,7 +29,7 @@ class Notice:
 class Attribution:
     def __init__(self) -> None:
         self._in_flight: Counter[Key] = Counter()
-        self._held: dict[Key, list[Notice]] = {}
+        self._held: dict[Key, list[tuple[Key, Notice]]] = {}
         self._writers: Recent[Key] = Recent(_MEMORY)
         """By version: the resource whose run wrote it."""
         self._own_fields: Recent[bool] = Recent(_MEMORY)
@@ -46,15 +47,15 @@ class Attribution:
         self._in_flight -= Counter({writer, target})
         return [
             (key, cause)
-            for key in {writer, target} - self._in_flight.keys()
-            for held in self._held.pop(key, ())
+            for free in {writer, target} - self._in_flight.keys()
+            for key, held in self._held.pop(free, ())
             for cause in self.notice(key, held, now)
         ]
 
     def notice(self, key: Key, notice: Notice, now: float) -> list[Cause]:
         """Return the cause for running `key` that this change is, if it is one and if known yet."""
-        if key in self._in_flight:
-            self._held.setdefault(key, []).append(notice)
+        if busy := next(filter(self._in_flight.get, (key, notice.change.key)), None):
+            self._held.setdefault(busy, []).append((key, notice))
             return []
         change = notice.change
         fields = change.fields or ("",)
@@ -64,6 +65,8 @@ class Attribution:
             for field in fields:
                 self._own_fields.put((key, change.key, field), True, now)
         if not notice.reason or (writer == key and not notice.even_if_own):
+            return []
+        if writer and notice.reason == Reason.DEPENDENT_CHANGED and _yields(key, writer, change):
             return []
         spec = change.new_spec if change.key == key else None
         if notice.reason == Reason.DELETING:  # the fields are the server's, and it names nobody
@@ -83,3 +86,10 @@ class Attribution:
         ancestors = frozenset({writer, *(self._ancestors.get(writer, now) or ())} if writer else ())
         self._ancestors.put(key, ancestors, now)
         return key in ancestors
+
+
+def _yields(key: Key, writer: Key, change: Change) -> bool:
+    """Of owners that disagree on an object only the first insists, or they would never stop."""
+    owners = [(claim.group_kind, claim.name) for claim in claims_on(change.latest)]
+    own, theirs = ((each.gvk.group_kind, each.name) for each in (key, writer))
+    return key != writer and theirs in owners and own in owners[1:]

@@ -3,6 +3,7 @@
 Everything else in a status (timestamps, heartbeats, counters, wording) is not.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -31,9 +32,19 @@ class Stage(NamedTuple):
 
 
 # What custom resources say, in a condition's type, a phase or a flag.
-_FAILED = {"failed", "failure", "error", "errored", "stalled", "aborted", "cancelled"}
+_FAILED = re.compile(".*(failed|failure|error|errored)|stalled|aborted|cancell?ed")
 _FINISHED = {"complete", "completed", "succeeded", "success", "finished", "done"}
-_READY = {"ready", "available", "successful", "healthy", "programmed", "bound", "active"}
+_READY = {
+    "ready",
+    "available",
+    "successful",
+    "healthy",
+    "programmed",
+    "bound",
+    "active",
+    "deployed",
+}
+_PART_IS_READY = re.compile("(?<!not)(?<!un)(ready|available|healthy)$")
 _ADDRESS_KEYS = ("ip", "hostname", "host", "value", "address", "url")
 
 
@@ -44,7 +55,8 @@ def stage_of(obj: Object) -> Stage:
     verdict, claimed = readiness(obj), set(_claims(obj))
     # Of a kind without a rule, silence passes as ready. Here its first good news must show.
     ready = verdict.ready and (has_own_rule(obj) or bool(claimed & _READY))
-    if claimed & _FAILED or verdict.patience is Patience.NONE:
+    failed = not has_own_rule(obj) and any(map(_FAILED.fullmatch, claimed))
+    if failed or verdict.patience is Patience.NONE:
         return Stage(ready, "failed")
     return Stage(ready, "finished" if claimed & _FINISHED else "")
 
@@ -61,15 +73,23 @@ def _claims(obj: Object) -> Iterator[str]:
     """Yield, in lower case, each word that the status says is true of the object."""
     status = objects.status(obj)
     conditions = status.get("conditions")
-    for each in conditions if isinstance(conditions, list) else ():
-        if str(dig(each, "status")) == "True":
-            yield str(dig(each, "type")).lower()
+    said = {
+        str(dig(each, "type")).lower(): str(dig(each, "status")) == "True"
+        for each in (conditions if isinstance(conditions, list) else ())
+    }
+    yield from filter(said.get, said)
+    parts = [true for type_, true in said.items() if _PART_IS_READY.search(type_)]
+    if parts and all(parts):
+        yield "ready"
     if condition(obj, "Succeeded").get("status") == "False":  # Tekton's and Knative's way
         yield "failed"
+    if condition(obj, "Running").get("reason") == "Successful":  # an older ansible-operator's
+        yield "ready"
+    yield str(dig(status, "health", "status", default=status.get("health"))).lower()
     for key, value in status.items():
         if value is True:
-            yield key.lower().removeprefix("is")
-        elif key in ("phase", "state") and isinstance(value, str):
+            yield key.lower().removeprefix("is").removesuffix("touse")
+        elif key in ("phase", "state", "status") and isinstance(value, str):
             yield "ready" if value.lower() == "running" else value.lower()
     wanted, ready = dig(obj, "spec", "replicas"), status.get("readyReplicas")
     if isinstance(wanted, int) and isinstance(ready, int) and ready >= wanted:

@@ -24,6 +24,13 @@ KEEP = """
 - command: kubectl apply --namespace {{ ansible_operator_meta.namespace }} --filename -
   args: {stdin: "{{ _spec.keep | to_json }}"}
   when: _spec.how == 'kubectl'
+- kubernetes.core.k8s:
+    definition: "{{ _spec.keep }}"
+    namespace: "{{ ansible_operator_meta.namespace }}"
+    state: "{{ item }}"
+    apply: true
+  loop: [present, absent, present]
+  when: _spec.how == 'again'
 """
 WRITE = ["get", "list", "watch", "create", "update", "patch"]
 
@@ -39,7 +46,7 @@ def operator(cluster, project):
     project.watch(GATE_TASK, "Guarded", finalizer={"name": "example.com/f", "vars": {"going": 1}})
     project.watch(GATE_TASK, "Global", definition={"scope": "Cluster"})
     spec = f"_{project.group}_keeper_spec".replace(".", "_").replace("-", "_")
-    project.watch(KEEP, "Keeper", vars={"_spec": f"{{{{ {spec} }}}}"})
+    project.watch([KEEP, GATE_TASK], "Keeper", vars={"_spec": f"{{{{ {spec} }}}}"})
     account = cluster.new_account(project.namespace)
     deletable = ["configmaps", "persistentvolumeclaims", "deployments", "services", "namespaces"]
     rules = [
@@ -229,6 +236,28 @@ def test_what_two_resources_keep_lives_until_the_last_goes(cluster, project, ope
         cluster.delete(keepers[1])
         eventually(lambda: cluster.refresh(kept) is None)
     assert [len(operator.causes(each)) for each in keepers] == [1, 1]
+
+
+def test_an_object_is_shared_before_the_play_ends(cluster, project, operator, here):
+    kept, gate = config_map(unique("shared"), {"a": "1"}, namespace=here), Gate(project)
+    operator.wait_success(project.create({"keep": kept, "how": "apply"}, kind="Keeper"))
+    project.create({"keep": kept, "how": "apply", **gate.spec}, kind="Keeper")
+    eventually(lambda: len(owners(cluster.refresh(kept))) == 2)
+    gate.open()
+
+
+def test_what_a_role_applied_while_it_was_going_is_made_again(cluster, project, operator, here):
+    kept = config_map(unique("slow"), {"a": "1"}, namespace=here, finalizers=["example.com/slow"])
+    operator.wait_success(keeper := project.create({"keep": kept, "how": "again"}, kind="Keeper"))
+    cluster.patch(kept, {"metadata": {"finalizers": None}})
+    operator.wait_success(keeper, 2)
+    assert cluster.refresh(kept)
+
+
+def test_an_apply_with_no_owners_frees_the_object(run, here):
+    run.apply(wanted := config_map(unique("freed")), here)
+    assert owners(run.apply(with_metadata(wanted, ownerReferences=[]), here)) == []
+    assert owners(run.apply(wanted, here)) == []
 
 
 def test_any_whole_write_keeps_and_a_touch_or_a_read_does_not(cluster, run, second, here):

@@ -145,6 +145,18 @@ def test_resources_that_edit_each_other_in_a_circle_are_noticed(chain, contested
     assert (key, cause.contested) == (keys[-1], contested)
 
 
+@pytest.mark.parametrize(
+    ("writer", "run"), [("first", ""), ("second", "first"), ("stranger", "first second")]
+)
+def test_of_owners_that_disagree_only_the_first_insists(writer, run):
+    names, attribution = ("first", "second"), Attribution()
+    owners = [{"apiVersion": SITE.gvk.api_version, "kind": "Site", "name": n} for n in names]
+    edit = change(obj({"a": 0}), obj({"a": 1}, resourceVersion="2", ownerReferences=owners))
+    attribution.write_ended(SITE._replace(name=writer), PAGE, [Version("u", "2")], 0)
+    notice = Notice(edit, Reason.DEPENDENT_CHANGED, even_if_own=False)
+    assert [n for n in names if attribution.notice(SITE._replace(name=n), notice, 0)] == run.split()
+
+
 def test_a_long_list_is_compared_by_position():
     before = list(range(20_000))
     after = [-each if each % 2 else each for each in before]
