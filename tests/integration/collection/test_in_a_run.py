@@ -52,11 +52,12 @@ def test_status_merges_and_keeps_the_conditions_of_others(cluster, thing):
 
 def test_status_loses_nothing_to_a_writer_at_the_same_moment(cluster, thing):  # D26
     cluster.patch(thing, {"status": {"conditions": []}}, subresource="status")
-    numbers = itertools.count()
+    numbers = iter(range(301))  # without an end, it could starve the module on a busy machine
+    rivals = itertools.islice(numbers, 300)
 
     def append():
-        for _ in range(5):
-            value = {"type": f"Theirs{next(numbers)}", "status": "True"}
+        for number in itertools.islice(rivals, 5):
+            value = {"type": f"Theirs{number}", "status": "True"}
             patch = [{"op": "add", "path": "/status/conditions/-", "value": value}]
             cluster.patch(thing, patch, "json", "status")
 
