@@ -13,6 +13,7 @@ from trimtab.model.objects import GVK, Key, Object, annotations, is_deleting, ui
 OWNER_NAME = "operator-sdk/primary-resource"
 OWNER_TYPE = "operator-sdk/primary-resource-type"
 
+_MOST_OWNERS = 1000  # ten times as many would not fit in an object
 _HOLDING_DATA = (
     "CustomResourceDefinition.apiextensions.k8s.io",
     "Namespace",
@@ -41,8 +42,10 @@ def claims_on(obj: Mapping[str, Any]) -> Iterator[Claim]:
         yield Claim(noted[OWNER_TYPE], namespace, name, annotated=True)
 
 
-def holds_data(gvk: GVK) -> bool:
-    return gvk.group_kind in _HOLDING_DATA
+def holds_data(gvk: GVK, obj: Mapping[str, Any]) -> bool:
+    """So does whatever a chart says is to outlive its release, such as a database's password."""
+    is_to_be_kept = annotations(obj).get("helm.sh/resource-policy") == "keep"
+    return is_to_be_kept or gvk.group_kind in _HOLDING_DATA
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Owner:
         """Say whether this resource becomes a further owner of the object, if it keeps it."""
         if not self.ours_on(live) or self._is_on(live) or not self.can_reference(key):
             return False
-        if is_deleting(live) or is_deleting(self.resource):
+        if is_deleting(live) or is_deleting(self.resource) or len(references(live)) >= _MOST_OWNERS:
             return False
         # It may be this very resource, or one above it. Owners in a circle are never collected.
         return not (key.gvk.group_kind in self.kinds and references(self.resource))
@@ -108,7 +111,7 @@ class Owner:
         same kind has made the claim.
         """
         kinds = {_kind_of(each) for each in references(live)}
-        return holds_data(key.gvk) and self.key.gvk.group_kind in kinds
+        return holds_data(key.gvk, live) and self.key.gvk.group_kind in kinds
 
     def _is_on(self, obj: Object) -> bool:
         return any(each.get("uid") == self.uid for each in references(obj))
@@ -129,7 +132,7 @@ def restates(patch: Object, live: Object) -> bool:
     if not isinstance(spec := live.get("spec"), dict) or live["kind"] == "Namespace":
         content = {"data", "stringData", "binaryData", "rules", "subjects"}
         return bool(content & patch.keys()) or not content & live.keys()
-    if not isinstance(sent := patch.get("spec"), dict):
+    if not isinstance(sent := patch.get("spec"), dict) or sent.keys() <= {"replicas"} < spec.keys():
         return False
     return "template" not in spec or "selector" in sent or live["kind"] == "Job"
 

@@ -4,6 +4,7 @@ A first owner always travels in the request that creates the object. OpenShift l
 may delete an object change its owners later, and a second request may never come.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
@@ -35,12 +36,14 @@ class Owners:
     client: Client
     discovery: Discovery
     notices: Notices
+    turn: asyncio.Lock
+    """Runs that share an object would otherwise use up each other's attempts."""
     session: Session
     resource: Resource
 
     async def create(self, key: Key, call: Call, body: Body, send: Send) -> Answer:
         # ansible-operator takes JSON alone, and only where it gives data an owner may we.
-        collectable = not holds_data(key.gvk) or (
+        collectable = not holds_data(key.gvk, body.content) or (
             "json" in call.headers.get("Content-Type", "") and await self._resource_stays(key)
         )
         additions = self.session.owner.for_new(key, body.content, collectable=collectable)
@@ -107,8 +110,11 @@ class Owners:
 
     async def _change_owners(self, key: Key, live: Object, change: Amendment, harm: str) -> Object:
         """The role's own write has gone through, and must not be reported as refused."""
+        if not change(live):
+            return live
         try:
-            return await self._amend(key, live, change)
+            async with self.turn:
+                return await self._amend(key, live, change)
         except ApiError as error:
             if error.status not in (400, 403, 422):
                 raise
@@ -117,7 +123,7 @@ class Owners:
             return live
 
     def _creating(self, key: Key, call: Call, body: Body) -> tuple[Call, Object]:
-        collectable = not (holds_data(key.gvk) or renounces_owners(body.content))
+        collectable = not (holds_data(key.gvk, body.content) or renounces_owners(body.content))
         if not (
             additions := self.session.owner.for_new(key, body.content, collectable=collectable)
         ):

@@ -13,6 +13,7 @@ from trimtab.kube.decoding import Lines
 from trimtab.kube.discovery import Discovery, Resource
 from trimtab.kube.errors import ApiError, FencedError, UnreachableError
 from trimtab.kube.route import Call
+from trimtab.proxy import results
 from trimtab.proxy.entrances import Entrances, credential_of
 from trimtab.proxy.exchange import Exchange, fetch
 from trimtab.proxy.messages import Answer, asking_for_json, end_to_end, refusal
@@ -23,6 +24,7 @@ from trimtab.proxy.tunnel import tunnel
 from trimtab.proxy.witness import Witness
 from trimtab.system import listeners
 from trimtab.system.notices import Notices
+from trimtab.trigger.cause import Version
 from trimtab.watch.dependents import Dependents
 from trimtab.watch.triggers import Triggers
 
@@ -48,6 +50,7 @@ class Proxy:
         self._client, self._discovery = client, discovery
         self._dependents, self._triggers = dependents, triggers
         self._notices, self._inject_owner = notices, inject_owner
+        self._changing_owners = asyncio.Lock()
         self._entrances = Entrances(port)
 
     async def start(self) -> listeners.Listener:
@@ -68,9 +71,14 @@ class Proxy:
     def observe(self, session: Session, event: Event) -> None:
         """Act on what a task's result says that the role keeps. No task waits for that."""
         borrowed = session.borrowed
-        borrowed.observe(event)
-        while borrowed.terminating:
-            self._triggers.wants_back(session.key, borrowed.terminating.pop())
+        borrowed.results_are_hidden |= results.hides_what_it_handled(event)
+        for kind, metadata, applied, incidental_looks in results.handled_in(event):
+            version = Version(str(metadata.get("uid")), metadata.get("resourceVersion"))
+            self._triggers.overlooked(session.key, version, incidental_looks)
+            if applied:
+                borrowed.keep(kind, str(metadata.get("namespace") or ""), str(metadata.get("name")))
+                if metadata.get("deletionTimestamp"):
+                    self._triggers.wants_back(session.key, version.uid)
         for loan in borrowed.take_kept():
             if owners := self._owners(session, loan.resource):
                 session.sharing.append(asyncio.create_task(owners.share(loan.key, loan.latest)))
@@ -124,7 +132,9 @@ class Proxy:
     def _owners(self, session: Session, resource: Resource) -> Owners | None:
         if not self._inject_owner:
             return None
-        return Owners(self._client, self._discovery, self._notices, session, resource)
+        return Owners(
+            self._client, self._discovery, self._notices, self._changing_owners, session, resource
+        )
 
     async def _exchange(self, request: web.Request, call: Call, witness: Witness | None) -> Answer:
         if not witness:

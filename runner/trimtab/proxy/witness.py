@@ -74,7 +74,7 @@ class Witness:
             if is_input and _is_whole(obj):
                 self.dependents.remember(self._key(obj), obj)
         if self.target.name and call.headers.get("Kubectl-Command") == "kubectl apply":
-            self.session.borrowed.keep(self.key)
+            self.session.borrowed.keep(self.key.gvk.kind, self.key.namespace, self.key.name)
             for terminating in filter(objects.is_deleting, answer.objects()):
                 self.note_wanted(terminating)
 
@@ -101,7 +101,7 @@ class Witness:
             if self.target.name and self.session.owner.may_share(key, obj):
                 self.session.borrowed.note(self.resource, key, obj)
                 if self.session.owner.may_need(key, obj):
-                    self.session.borrowed.keep(key)
+                    self.session.borrowed.keep(key.gvk.kind, key.namespace, key.name)
         self._note_stage_seen(obj)
         self._hide(obj)
 

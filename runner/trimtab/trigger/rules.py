@@ -41,11 +41,10 @@ def _unmarked(obj: Mapping[str, Any]) -> dict[str, str]:
     return annotations(obj) | {MARK: ""}
 
 
-def dependent_reason(change: Change, *, disowned: bool = False) -> Reason | None:
-    """`disowned` says that the change took the object from the resource in question."""
+def dependent_reason(change: Change) -> Reason | None:
     if not change.after:
         return Reason.DEPENDENT_DELETED
-    if disowned or _has_drifted(change):
+    if _has_drifted(change):
         return Reason.DEPENDENT_CHANGED
     return Reason.DEPENDENT_PROGRESSED if change.progress else None
 

@@ -4,6 +4,7 @@ Until a run ends, nobody knows what it will still see or delete. So the news of 
 waits here. No run is late for that, since a resource never has two at once.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from trimtab.model.objects import Key
@@ -16,8 +17,8 @@ _LONGEST_TERMINATION = 3600
 
 @dataclass
 class _Run:
-    seen: dict[str, str] = field(default_factory=dict)
-    """By UID, the last resourceVersion that the run was shown."""
+    seen: dict[str, Counter[str]] = field(default_factory=dict)
+    """By UID, how often the run was shown each resourceVersion."""
     held: dict[tuple[str, Reason], Cause] = field(default_factory=dict)
     """The latest cause of each sort from each object."""
 
@@ -33,7 +34,12 @@ class Screen:
 
     def saw(self, key: Key, version: Version) -> None:
         if (run := self._running.get(key)) and version.resource_version:
-            run.seen[version.uid] = version.resource_version
+            run.seen.setdefault(version.uid, Counter())[version.resource_version] += 1
+
+    def overlooked(self, key: Key, version: Version, times: int) -> None:
+        """A task was shown this only on its way to a write. The role may go by an earlier look."""
+        if (run := self._running.get(key)) and version.uid in run.seen:
+            run.seen[version.uid] -= Counter({version.resource_version or "": times})
 
     def deleted(self, key: Key, uid: str, now: float) -> None:
         self._deleted.put((key, uid), True, now)
@@ -62,11 +68,12 @@ class Screen:
         if self._deleted.get((key, version.uid), now):
             return False
         last = self._ended.get(key, now) if cause.reason == Reason.DEPENDENT_PROGRESSED else None
-        return not (last and _reaches(last.seen.get(version.uid), version.resource_version))
+        seen = last.seen.get(version.uid, ()) if last else ()
+        return not any(_reaches(each, version.resource_version) for each in seen)
 
 
-def _reaches(seen: str | None, version: str | None) -> bool:
+def _reaches(seen: str, version: str | None) -> bool:
     # One kind's versions are rising numbers, except perhaps on an extension's server.
-    if seen and version and seen.isdecimal() and version.isdecimal():
+    if version and seen.isdecimal() and version.isdecimal():
         return int(seen) >= int(version)
-    return seen is not None and seen == version
+    return seen == version

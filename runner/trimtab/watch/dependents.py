@@ -99,10 +99,11 @@ class Dependents:
             owners.update(rules.possible_owners(self._watches, key, obj))
             readers.update(self.inputs.readers(key, labels(obj)))
         disowned = owners - set(rules.possible_owners(self._watches, key, change.latest))
+        for_owners = rules.dependent_reason(change)
         for resource in filter(self._primaries.__contains__, owners | readers):
-            reason = None
-            if resource in owners:
-                reason = rules.dependent_reason(change, disowned=resource in disowned)
+            reason = for_owners if resource in owners else None
+            if resource in disowned:
+                reason = Reason.DEPENDENT_CHANGED
             drifted = reason not in (None, Reason.DEPENDENT_PROGRESSED)
             echoes = drifted and resource.gvk in self._echoing
             if not reason and resource in readers:

@@ -15,7 +15,7 @@ class Triggers:
         self.submit = submit
         self._attribution, self._screen = Attribution(), Screen()
         self.saw, self.wants_back = self._screen.saw, self._screen.wants_back
-        self.forget = self._screen.forget
+        self.overlooked, self.forget = self._screen.overlooked, self._screen.forget
 
     def notice(self, key: Key, notice: Notice) -> None:
         for cause in self._attribution.notice(key, notice, time.monotonic()):

@@ -204,6 +204,11 @@ def test_a_claim_is_collected_only_where_ansible_operator_would(run, here):
     assert owners(put(run, protected, here)) == []
 
 
+def test_what_a_chart_says_to_keep_is_not_collected(run, here):
+    kept = with_metadata(secret(a="1"), annotations={"helm.sh/resource-policy": "keep"})
+    assert owners(run.apply(kept, here)) == []
+
+
 def test_a_namespace_is_collected_only_where_ansible_operator_would(cluster, open_run):
     run, names = open_run("Global"), [unique("ns") for _ in range(3)]
     spaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in names]

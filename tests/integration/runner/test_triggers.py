@@ -20,6 +20,12 @@ SELF_EDIT = """
     namespace: "{{ ansible_operator_meta.namespace }}"
     definition: {spec: {round: "{{ round | int + 1 }}"}}
 """
+KEEP_POD = """
+- kubernetes.core.k8s:
+    definition: "{{ pod }}"
+    namespace: "{{ ansible_operator_meta.namespace }}"
+    apply: "{{ apply }}"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +40,7 @@ def operator(project):
     project.watch(GATE_TASK, "Reader", watchReadResources=True)
     project.watch(GATE_TASK, "Wide", watchClusterScopedResources=True, watchAnnotationsChanges=True)
     project.watch(SELF_EDIT, "Looper", vars={"api": f"{project.group}/v1"})
+    project.watch([KEEP_POD, GATE_TASK, KEEP_POD], "Hasty", snakeCaseParameters=False)
     project.watch(GATE_TASK, "Global", definition={"scope": "Cluster"})
     project.watch(GATE_TASK, "Labelled", selector={"matchLabels": {"mine": "yes"}})
     finalizer = {"name": "example.com/picky", "vars": {"going": True}}
@@ -281,6 +288,16 @@ def test_progress_during_a_run_starts_another_unless_it_was_seen(
     operator.wait_runs(thing, len(expected))
     cluster.patch(pod, {"metadata": {"labels": {"drift": "yes"}}})
     assert reasons(operator, thing, len(expected) + 1) == [*expected, "dependent changed"]
+
+
+@pytest.mark.parametrize("apply", [False, True])
+def test_progress_that_a_task_met_only_in_passing_is_not_seen(cluster, project, operator, apply):
+    gate, pod = Gate(project), helper_pod(namespace=project.namespace)
+    hasty = project.create({"pod": pod, "apply": apply, **gate.spec}, kind="Hasty")
+    gate.wait()
+    report(cluster, pod, True)
+    gate.open()
+    assert reasons(operator, hasty, 2) == ["created", "dependent progressed"]
 
 
 @pytest.mark.parametrize("wanted_back", [False, True])
