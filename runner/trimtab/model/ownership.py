@@ -63,6 +63,11 @@ class Owner:
         return {"apiVersion": gvk.api_version, "kind": gvk.kind, "name": name, "uid": self.uid}
 
     @property
+    def annotations(self) -> dict[str, str]:
+        key = self.key
+        return {OWNER_NAME: f"{key.namespace}/{key.name}", OWNER_TYPE: key.gvk.group_kind}
+
+    @property
     def uid(self) -> str:
         return uid(self.resource)
 
@@ -78,8 +83,7 @@ class Owner:
             return {}
         if collectable and self.can_reference(key):
             return {"ownerReferences": [self.reference]}
-        name, kind = f"{self.key.namespace}/{self.key.name}", self.key.gvk.group_kind
-        return {"annotations": {OWNER_NAME: name, OWNER_TYPE: kind}}
+        return {"annotations": self.annotations}
 
     def for_replacement(self, key: Key, sent: Object, live: Object) -> Object:
         """Keep what a replace would drop by mere omission."""

@@ -90,7 +90,7 @@ class Exchange:
             settled = await self._keep(key, written, owners)
         if settled is written:
             return answer
-        self.witness.note_seen(settled)
+        self.witness.note_amended(settled)
         return replace(answer, body=json.dumps(settled).encode())
 
     async def _keep(self, key: Key, live: Object, owners: Owners) -> Object:

@@ -103,7 +103,10 @@ class Owners:
         def remove(latest: Object) -> Object | None:
             ours = self.session.owner.ours_on(latest)
             others = [each for each in references(latest) if each not in ours]
-            return {"metadata": {"ownerReferences": others}} if ours else None
+            watched = objects.annotations(latest) | self.session.owner.annotations
+            return (
+                {"metadata": {"ownerReferences": others, "annotations": watched}} if ours else None
+            )
 
         harm = f"A {key.gvk.kind} that a role applies with no owners will still be collected"
         return await self._change_owners(key, live, remove, harm)

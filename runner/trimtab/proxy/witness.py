@@ -105,6 +105,12 @@ class Witness:
         self._note_stage_seen(obj)
         self._hide(obj)
 
+    def note_amended(self, obj: Object) -> None:
+        """The proxy's own follow-up to a write is the run's doing too."""
+        self.triggers.write_started(self.session.key, self.key)
+        self.triggers.write_ended(self.session.key, self.key, [Version.of(obj)])
+        self.note_seen(obj)
+
     def note_wanted(self, terminating: Object) -> None:
         self.triggers.wants_back(self.session.key, objects.uid(terminating))
 

@@ -15,6 +15,7 @@ from trimtab.trigger.change import Change
 from trimtab.trigger.recent import Recent
 
 _MEMORY = 60  # seconds; an echo that comes later than this costs one needless run
+_DISPUTE = 600  # how long another's run, and the rollout after it, may take to answer a write
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Attribution:
         self._held: dict[Key, list[tuple[Key, Notice]]] = {}
         self._writers: Recent[Key] = Recent(_MEMORY)
         """By version: the resource whose run wrote it."""
-        self._own_fields: Recent[bool] = Recent(_MEMORY)
+        self._own_fields: Recent[bool] = Recent(_DISPUTE)
+        self._yielded: Recent[bool] = Recent(_DISPUTE)
         self._ancestors: Recent[frozenset[Key]] = Recent(_MEMORY)
         """By resource: those whose runs, one starting the next, led to its latest cause."""
 
@@ -66,7 +68,7 @@ class Attribution:
                 self._own_fields.put((key, change.key, field), True, now)
         if not notice.reason or (writer == key and not notice.even_if_own):
             return []
-        if writer and notice.reason == Reason.DEPENDENT_CHANGED and _yields(key, writer, change):
+        if self._yields(key, writer, notice, now):
             return []
         spec = change.new_spec if change.key == key else None
         if notice.reason == Reason.DELETING:  # the fields are the server's, and it names nobody
@@ -82,14 +84,22 @@ class Attribution:
             return [replace(cause, fields=(change.progress,))]
         return [replace(cause, fields=change.fields, manager=change.manager)]
 
+    def _yields(self, key: Key, writer: Key | None, notice: Notice, now: float) -> bool:
+        """Of owners that disagree on a field only the first insists, or they would never stop."""
+        change = notice.change
+        if notice.reason == Reason.DEPENDENT_PROGRESSED:  # the rollout of the first one's repair
+            return bool(self._yielded.get((key, change.key), now))
+        if notice.reason != Reason.DEPENDENT_CHANGED or not writer or writer == key:
+            return False
+        if not any(self._own_fields.get((key, change.key, each), now) for each in change.fields):
+            return False
+        owners = [(claim.group_kind, claim.name) for claim in claims_on(change.latest)]
+        own, theirs = ((each.gvk.group_kind, each.name) for each in (key, writer))
+        if yields := theirs in owners and own in owners[1:]:
+            self._yielded.put((key, change.key), True, now)
+        return yields
+
     def _closes_a_circle(self, key: Key, writer: Key | None, now: float) -> bool:
         ancestors = frozenset({writer, *(self._ancestors.get(writer, now) or ())} if writer else ())
         self._ancestors.put(key, ancestors, now)
         return key in ancestors
-
-
-def _yields(key: Key, writer: Key, change: Change) -> bool:
-    """Of owners that disagree on an object only the first insists, or they would never stop."""
-    owners = [(claim.group_kind, claim.name) for claim in claims_on(change.latest)]
-    own, theirs = ((each.gvk.group_kind, each.name) for each in (key, writer))
-    return key != writer and theirs in owners and own in owners[1:]

@@ -262,7 +262,8 @@ def test_what_a_role_applied_while_it_was_going_is_made_again(cluster, project, 
 def test_an_apply_with_no_owners_frees_the_object(run, here):
     run.apply(wanted := config_map(unique("freed")), here)
     assert owners(run.apply(with_metadata(wanted, ownerReferences=[]), here)) == []
-    assert owners(run.apply(wanted, here)) == []
+    again = run.apply(wanted, here)
+    assert (owners(again), watched_for(again)) == ([], f"{here}/{run.name}")
 
 
 def test_any_whole_write_keeps_and_a_touch_or_a_read_does_not(cluster, run, second, here):

@@ -146,15 +146,30 @@ def test_resources_that_edit_each_other_in_a_circle_are_noticed(chain, contested
 
 
 @pytest.mark.parametrize(
-    ("writer", "run"), [("first", ""), ("second", "first"), ("stranger", "first second")]
+    ("earlier", "writer", "field", "run"),
+    [
+        ("second", "first", "a", ""),
+        ("second", "first", "b", "second"),
+        ("first", "second", "a", "first"),
+        ("second", "stranger", "a", "first second"),
+    ],
 )
-def test_of_owners_that_disagree_only_the_first_insists(writer, run):
+def test_of_owners_that_disagree_only_the_first_insists(earlier, writer, field, run):
     names, attribution = ("first", "second"), Attribution()
     owners = [{"apiVersion": SITE.gvk.api_version, "kind": "Site", "name": n} for n in names]
-    edit = change(obj({"a": 0}), obj({"a": 1}, resourceVersion="2", ownerReferences=owners))
-    attribution.write_ended(SITE._replace(name=writer), PAGE, [Version("u", "2")], 0)
-    notice = Notice(edit, Reason.DEPENDENT_CHANGED, even_if_own=False)
-    assert [n for n in names if attribution.notice(SITE._replace(name=n), notice, 0)] == run.split()
+
+    def running(version, field, reason=Reason.DEPENDENT_CHANGED):
+        before, after = (
+            obj({field: value}, resourceVersion=version, ownerReferences=owners) for value in (0, 1)
+        )
+        notice = Notice(change(before, after), reason, even_if_own=False)
+        return [name for name in names if attribution.notice(SITE._replace(name=name), notice, 0)]
+
+    for version, name in (("2", earlier), ("3", writer)):
+        attribution.write_ended(SITE._replace(name=name), PAGE, [Version("u", version)], 0)
+    running("2", "a")
+    assert running("3", field) == run.split()
+    assert running("4", "", Reason.DEPENDENT_PROGRESSED) == list(names if run else names[:1])
 
 
 def test_a_long_list_is_compared_by_position():
