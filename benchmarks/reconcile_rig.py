@@ -132,7 +132,7 @@ class Verdicts:
             now = self.last_change = time.monotonic()
             name, generation = (resource["metadata"].get(key) for key in ("name", "generation"))
             status = resource.get("status")
-            listed = status.get("conditions", []) if isinstance(status, dict) else []
+            listed: list[Object] = status.get("conditions", []) if isinstance(status, dict) else []
             running, successful, failure = (
                 next((each for each in listed if each["type"] == kind), {})
                 for kind in ("Running", "Successful", "Failure")
@@ -214,12 +214,17 @@ def running(subject: Subject, project: Project, cluster: Cluster) -> Iterator[Op
             print(log.read_text()[-4000:])
             raise
         finally:
-            tree = operator.tree() if process.poll() is None else []
-            process.terminate()
-            for survivor in psutil.wait_procs(tree, timeout=3)[1]:
-                with contextlib.suppress(psutil.Error):
-                    survivor.kill()
-            psutil.wait_procs(tree, timeout=3)
+            stop(process)
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """End an operator as its pod would end: SIGTERM, a short grace, and then all that is left."""
+    tree = Operator(process).tree() if process.poll() is None else []
+    process.terminate()
+    for survivor in psutil.wait_procs(tree, timeout=3)[1]:
+        with contextlib.suppress(psutil.Error):
+            survivor.kill()
+    psutil.wait_procs(tree, timeout=3)
 
 
 def in_parallel(work: Callable[[int], object], numbers: Iterable[int]) -> None:

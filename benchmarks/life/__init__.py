@@ -1,0 +1,1 @@
+"""Takes an operator through a whole life under each runner, and compares what they leave."""
