@@ -50,7 +50,7 @@ def test_status_merges_and_keeps_the_conditions_of_others(cluster, thing):
     assert replaced["status"] == {"only": 1, "conditions": [theirs]}
 
 
-def test_status_loses_nothing_to_a_writer_at_the_same_moment(cluster, thing):  # D26
+def test_status_loses_nothing_to_a_writer_at_the_same_moment(cluster, thing):
     cluster.patch(thing, {"status": {"conditions": []}}, subresource="status")
     numbers = iter(range(301))  # without an end, it could starve the module on a busy machine
     rivals = itertools.islice(numbers, 300)

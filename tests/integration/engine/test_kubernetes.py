@@ -135,7 +135,7 @@ def noting_proxy(cluster):
             server.shutdown()
 
 
-def test_discovery_is_asked_for_once_though_each_run_has_its_own_url(cluster, tmp_path):  # D24
+def test_discovery_is_asked_for_once_though_each_run_has_its_own_url(cluster, tmp_path):
     tasks = """
         - name: Look
           kubernetes.core.k8s_info: {kind: Namespace, name: default, kubeconfig: "{{ own }}"}

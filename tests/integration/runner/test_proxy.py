@@ -73,7 +73,7 @@ def test_an_owner_that_the_role_named_itself_is_not_repeated(run, owner, here):
     )
 
 
-def test_server_side_apply_gives_an_owner_that_survives_the_next_apply(run, owner, here):  # D13
+def test_server_side_apply_gives_an_owner_that_survives_the_next_apply(run, owner, here):
     name = unique("applied")
     assert owners(run.apply(config_map(name, {"n": "1"}), here)) == [owner]
     assert owners(run.apply(config_map(name, {"n": "2"}), here)) == [owner]
@@ -177,7 +177,7 @@ def test_kubectl_works_and_its_protobuf_creates_are_owned(run, owner, here):
     assert name in run.kubectl("get", "configmaps", "-n", here)
 
 
-def test_reads_are_fresh_and_honour_selectors_and_limits(run, namespace):  # D16
+def test_reads_are_fresh_and_honour_selectors_and_limits(run, namespace):
     for name in "abc":
         run.apply(config_map(name, labels={"letter": name}), namespace)
 
@@ -190,7 +190,7 @@ def test_reads_are_fresh_and_honour_selectors_and_limits(run, namespace):  # D16
     assert names("labelSelector=letter&limit=2") == ["a", "b"]
 
 
-def test_a_watch_on_one_name_is_streamed(cluster, run, namespace):  # D16
+def test_a_watch_on_one_name_is_streamed(cluster, run, namespace):
     watched = cluster.apply(config_map("watched"), namespace)
     query = "watch=1&resourceVersion=0&fieldSelector=metadata.name%3Dwatched"
     url = f"/api/v1/namespaces/{namespace}/configmaps?{query}"
@@ -204,7 +204,7 @@ def test_a_watch_on_one_name_is_streamed(cluster, run, namespace):  # D16
             stream.kill()
 
 
-def test_only_a_live_runs_credential_is_accepted(module_project, operator, run, here):  # D11
+def test_only_a_live_runs_credential_is_accepted(module_project, operator, run, here):
     gate = Gate(module_project)
     thing = module_project.create(gate.spec)
     second = gate.wait()

@@ -71,7 +71,7 @@ def seen_by_role(project, operator, spec, **options):
 
 
 @pytest.mark.core
-def test_what_a_role_is_given(project, operator):  # D17
+def test_what_a_role_is_given(project, operator):
     annotations = {f"{PREFIX}verbosity": "3"}
     thing, seen = seen_by_role(
         project, operator, {"pageTitle": "a{{ 6*7 }}"}, annotations=annotations
@@ -128,7 +128,7 @@ def test_secret_values_and_credentials_are_shown_nowhere(cluster, project, opera
     assert base64.b64encode(password.encode()).decode() not in shown
 
 
-def test_a_hung_run_is_reported_and_then_killed(cluster, project, operator):  # D6
+def test_a_hung_run_is_reported_and_then_killed(cluster, project, operator):
     out = project.directory / unique("pid")
     hanging = project.create({"out": str(out)}, kind="Hanging")
     task = psutil.Process(int(eventually(lambda: out.exists() and out.read_text())))
@@ -144,7 +144,7 @@ def test_a_hung_run_is_reported_and_then_killed(cluster, project, operator):  # 
     assert operator.metric("trimtab_silent_runs_total", controller="hanging-v1-controller") >= 1
 
 
-def test_artifacts_are_private_rotated_and_removed(cluster, project, operator):  # D10, D23
+def test_artifacts_are_private_rotated_and_removed(cluster, project, operator):
     brief = project.create(kind="Brief", name="brief")
     for count in (1, 2):
         operator.wait_success(brief, count)

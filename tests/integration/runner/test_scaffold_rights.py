@@ -87,14 +87,14 @@ def test_a_scaffolded_deployment_works_as_it_is(cluster, project, namespace, unu
     assert 'Kind=Thing",le="1"}' in text
     assert "\nsites_seen 7.0\n" in text
     assert float(re.search(r"(?m)^legacy_total (.*)", text)[1]) >= 6
-    # D19: the histogram covers Ansible, not just the set-up.
+    # The histogram covers Ansible, not just the set-up.
     timed = float(re.search(r"ansible_operator_reconciles_sum\S* \S* (.*)", text)[1])
     assert timed == pytest.approx(
         sum(e["seconds"] for e in operator.logs() if "writes" in e), abs=0.01
     )
 
     idle = urllib3.request("POST", f"http://127.0.0.1:{unused_tcp_port}/metrics", json={})
-    assert idle.status == 401  # D11
+    assert idle.status == 401
     cluster.delete(thing)
     eventually(lambda: cluster.refresh(thing) is None)
     eventually(lambda: "resource_created_at_seconds{" not in scrape(reader).data.decode())

@@ -36,7 +36,7 @@ def test_a_run_may_finish_and_no_other_starts(project):
     assert (operator.causes(late), project.lease_holder()) == ([], "")
 
 
-def test_a_stubborn_task_and_idle_clients_do_not_hold_it_up(project):  # D6
+def test_a_stubborn_task_and_idle_clients_do_not_hold_it_up(project):
     operator, _, _ = running(project, *project.election(), "--graceful-shutdown-timeout=3s")
     family = operator.descendants()
     ports = [operator.port(f"--{name}-bind-address") for name in ("metrics", "health-probe")]

@@ -104,7 +104,7 @@ def test_odd_kinds_and_a_changing_crd(cluster, project):
     eventually(lambda: project.edit(thing, n=unique("n")).get("status"), interval=2)
 
 
-def test_a_restart_finishes_the_work_and_still_watches_what_the_role_skips(cluster, project):  # D13
+def test_a_restart_finishes_the_work_and_still_watches_what_the_role_skips(cluster, project):
     project.watch(GATE_TASK)
     first, gate, stuck_gate = (
         project.start("--max-concurrent-reconciles=2"),
@@ -137,7 +137,7 @@ def test_a_restart_finishes_the_work_and_still_watches_what_the_role_skips(clust
     assert not list(first.root.glob("*/v1/Thing/*/gone"))
 
 
-def test_built_in_kinds_twin_kinds_playbooks_and_limits(cluster, project):  # D12, D22
+def test_built_in_kinds_twin_kinds_playbooks_and_limits(cluster, project):
     project.watch(GATE_TASK)
     cluster.apply(crd(twin_group := f"twin.{project.group}", "Thing"))
     project.write("play.yml", "- {hosts: localhost, tasks: [{debug: {var: __secret.type}}]}")

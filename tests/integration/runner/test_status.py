@@ -89,7 +89,7 @@ def history(cluster, obj, since, until):
     return eventually(read)
 
 
-def test_a_rescued_failure_is_a_success(cluster, project, operator):  # D1
+def test_a_rescued_failure_is_a_success(cluster, project, operator):
     thing = project.wait_condition(project.create({"stumble": True}))
     found = conditions(thing)
     assert {name: each["status"] for name, each in found.items()} == {
@@ -134,13 +134,13 @@ def test_failure_retry_and_recovery_with_their_events(project, operator, kind):
     assert events()["ReconcileRecovered"]["type"] == "Normal"
 
 
-def test_a_run_without_a_recap_still_fails_with_a_message(cluster, project, operator):  # D3
+def test_a_run_without_a_recap_still_fails_with_a_message(cluster, project, operator):
     thing = project.wait_condition(project.create({"broken": True}), "Stalled")
     assert "broken.yml" in conditions(thing)["Failure"]["message"]
     cluster.delete(thing)
 
 
-def test_a_run_with_no_new_spec_makes_one_write_and_flips_nothing(cluster, project, operator):  # D7
+def test_a_run_with_no_new_spec_makes_one_write_and_flips_nothing(cluster, project, operator):
     gate = Gate(project)
     thing = project.create(gate.spec, annotations={PERIOD: "1ms"})
     gate.wait()
@@ -158,7 +158,7 @@ def test_a_run_with_no_new_spec_makes_one_write_and_flips_nothing(cluster, proje
     )
 
 
-def test_a_new_spec_is_not_passed_off_as_done(cluster, project, operator):  # D7
+def test_a_new_spec_is_not_passed_off_as_done(cluster, project, operator):
     thing, gate = project.wait_condition(project.create()), Gate(project)
     project.edit(thing, **gate.spec)
     gate.wait()
@@ -171,7 +171,7 @@ def test_a_new_spec_is_not_passed_off_as_done(cluster, project, operator):  # D7
     gate.open()
 
 
-def test_a_roles_own_status_survives_and_causes_no_rerun(cluster, project, operator):  # D8, D9
+def test_a_roles_own_status_survives_and_causes_no_rerun(cluster, project, operator):
     gate = Gate(project)
     thing = project.create(gate.spec)
     run = gate.wait()
@@ -253,7 +253,7 @@ def test_a_verdict_that_cannot_be_written_is_kept_and_not_played_again(cluster, 
     assert len(operator.causes(thing)) == 1
 
 
-def test_a_bad_period_annotation_fails_without_a_play(cluster, project, operator):  # D8, D19
+def test_a_bad_period_annotation_fails_without_a_play(cluster, project, operator):
     thing, quiet = (
         project.create(kind=k, annotations={PERIOD: "soon"}) for k in ("Thing", "Quiet")
     )
@@ -283,7 +283,7 @@ def test_one_absurd_resource_fails_alone(cluster, project, operator):
     cluster.delete(large)
 
 
-@pytest.mark.parametrize("trouble", ["fall", "unreachable", "again"])  # D1, D2, D4
+@pytest.mark.parametrize("trouble", ["fall", "unreachable", "again"])
 def test_a_finalizer_is_kept_until_a_run_succeeds(cluster, project, operator, trouble):
     guarded = project.wait_condition(project.create(kind="Guarded"))
     assert guarded["metadata"]["finalizers"] == ["example.com/guard"]
@@ -296,7 +296,7 @@ def test_a_finalizer_is_kept_until_a_run_succeeds(cluster, project, operator, tr
     eventually(lambda: cluster.refresh(guarded) is None)
 
 
-def test_a_role_that_asks_again_is_neither_running_nor_done(project, operator):  # D4
+def test_a_role_that_asks_again_is_neither_running_nor_done(project, operator):
     thing = project.create({"again": True})
     operator.wait_success(thing, 2)
     found = conditions(project.cluster.refresh(thing))
@@ -305,7 +305,7 @@ def test_a_role_that_asks_again_is_neither_running_nor_done(project, operator): 
     project.wait_condition(thing)
 
 
-def test_a_failure_after_requeue_after_is_not_dropped(cluster, project, operator):  # D4
+def test_a_failure_after_requeue_after_is_not_dropped(cluster, project, operator):
     thing = project.create({"again": True, "fall": "later"})
     assert "later" in operator.wait_runs(thing)["error"]
     cluster.delete(thing)

@@ -113,7 +113,7 @@ def test_a_blacklisted_kind_is_owned_but_not_watched(cluster, project, operator,
     assert reasons(operator, thing, 2) == ["created", "edited"]
 
 
-def test_annotated_dependents_trigger_with_watch_namespace_set(cluster, operator, run_once):  # D14
+def test_annotated_dependents_trigger_with_watch_namespace_set(cluster, operator, run_once):
     role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
     wanted = [role | {"metadata": {"name": unique("wide")}}, config_map(unique("far"))]
     wide, made = run_once(lambda run: [run.apply(each, "default") for each in wanted], "Wide")
@@ -162,7 +162,7 @@ def test_what_a_role_read_triggers_without_being_owned(cluster, project, operato
     ]
 
 
-def test_the_selector_starts_stops_and_still_finalizes(cluster, project, operator):  # D15
+def test_the_selector_starts_stops_and_still_finalizes(cluster, project, operator):
     picky = project.create(kind="Picky")
     theirs = project.create(kind="Picky", finalizers=["example.com/picky"])
     cluster.delete(theirs)

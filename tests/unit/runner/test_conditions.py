@@ -48,7 +48,7 @@ def test_a_first_success():
     assert {each["observedGeneration"] for each in obj["status"]["conditions"]} == {1}
 
 
-def test_a_condition_that_flips_gets_a_new_time_and_true_words():  # D8
+def test_a_condition_that_flips_gets_a_new_time_and_true_words():
     assert table(after(SUCCEEDED, STARTED))[1:] == [
         ("Successful", "False", "Running", "Running reconciliation", "01:00:00Z"),
         ("Running", "True", "Running", "Running reconciliation", "00:00:00Z"),
@@ -66,12 +66,12 @@ def test_every_success_leaves_the_same_order():
         assert [row[0] for row in rows] == ["Running", "Successful", "Failure"]
 
 
-def test_a_repeated_verdict_changes_nothing():  # D7
+def test_a_repeated_verdict_changes_nothing():
     assert after(STARTED, SUCCEEDED, SUCCEEDED) == after(STARTED, SUCCEEDED)
     assert after(STARTED, FAILED, FAILED) == after(STARTED, FAILED)
 
 
-def test_other_conditions_are_left_exactly_as_they_are():  # D9
+def test_other_conditions_are_left_exactly_as_they_are():
     theirs = [{"type": "Mine", "lastHeartbeatTime": "x", "lastTransitionTime": "+02:00"}, "junk"]
     assert after(STARTED, FAILED, SUCCEEDED, existing=theirs)["status"]["conditions"][:2] == theirs
 

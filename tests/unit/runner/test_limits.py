@@ -8,7 +8,7 @@ GIB = 2**30
 V1 = "4:memory:/pod/box\n3:cpu,cpuacct:/pod/box\n"
 
 
-@pytest.mark.parametrize(  # D25
+@pytest.mark.parametrize(
     ("cgroup", "files", "workers"),
     [
         ("0::/\n", {"cpu.max": "50000 100000", "memory.max": 768 * 2**20}, 2),

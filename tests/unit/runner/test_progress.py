@@ -9,7 +9,7 @@ def event(kind, res, action=FULL_NAME):
     return {"event": kind, "event_data": {"task_action": action, "res": res}}
 
 
-@pytest.mark.parametrize(  # D5
+@pytest.mark.parametrize(
     ("events", "delay"),
     [
         ([event("runner_on_ok", {"period": "1m5s"}, "requeue_after")], 65),

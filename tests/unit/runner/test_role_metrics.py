@@ -15,7 +15,7 @@ def record(registry):
     return lambda name="m", **kinds: metrics.record({"name": name, "description": "d", **kinds})
 
 
-def test_a_gauge_can_be_set_to_zero(record, registry):  # D20
+def test_a_gauge_can_be_set_to_zero(record, registry):
     unset = dict.fromkeys(("increment", "decrement", "add", "subtract", "set"))
     for operation, value in (({}, 0), ({"add": 5}, 5), ({"decrement": True}, 4), ({"set": 0}, 0)):
         record(gauge=unset | {"set_to_current_time": False} | operation, counter=None)
@@ -35,7 +35,7 @@ def test_observations(record, registry, kind):
     assert [registry.get_sample_value(f"m_{part}") for part in ("count", "sum")] == [1, 2]
 
 
-@pytest.mark.parametrize(  # D20
+@pytest.mark.parametrize(
     ("report", "cause"),
     [
         ({"name": "no spaces", "gauge": {}}, "needs a name"),

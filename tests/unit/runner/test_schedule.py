@@ -89,7 +89,7 @@ def test_an_explicit_limit_holds_per_watch():
 
 
 @pytest.mark.parametrize(("chance", "first", "last"), [(0, 1, 240), (1, 1.25, 300)])
-def test_retries_back_off_from_a_second_to_five_minutes(chance, first, last):  # D22
+def test_retries_back_off_from_a_second_to_five_minutes(chance, first, last):
     queue, now, delays = schedule(chance=chance), 0, []
     queue.add(key(1), EDIT, now)
     for _ in range(12):

@@ -61,7 +61,7 @@ def test_one_broken_observer_does_not_stop_the_others():
     assert seen == ["key"]
 
 
-def test_healthz_fails_only_when_stuck():  # D25
+def test_healthz_fails_only_when_stuck():
     probes = Probes()
     probes.report(stuck=None, missing=["a CRD"])
     now = time.monotonic()

@@ -32,7 +32,7 @@ def test_keys_convert_as_roles_expect(pair):
     assert snake_case(key) == expected
 
 
-def test_colliding_keys_have_one_winner_whatever_their_order():  # D18
+def test_colliding_keys_have_one_winner_whatever_their_order():
     assert (
         convert_keys({"a_bc": 1, "a-bc": 2}) == convert_keys({"a-bc": 2, "a_bc": 1}) == {"a_bc": 1}
     )
@@ -59,7 +59,7 @@ def test_a_spec_that_is_no_mapping_is_empty(watch_with, spec):
     assert extra_vars(watch_with(), site(spec), finalizing=False).values[f"{WHOLE}_spec"] == {}
 
 
-def test_text_is_marked_but_the_watchs_own_vars_are_not(watch_with):  # D17
+def test_text_is_marked_but_the_watchs_own_vars_are_not(watch_with):
     variables = extra_vars(
         watch_with(vars={"v": "{{ 1 }}"}), site({"myList": ["{{ x }}", 1]}), finalizing=False
     )
@@ -82,7 +82,7 @@ def test_status_is_text_even_when_the_spec_is_not(watch_with):
 @pytest.mark.parametrize(
     "key", ["ansible_connection", "ansiblePythonInterpreter", "inventory-file"]
 )
-def test_a_spec_cannot_set_ansibles_own_variables(watch_with, key, mark_unsafe):  # D17
+def test_a_spec_cannot_set_ansibles_own_variables(watch_with, key, mark_unsafe):
     variables = extra_vars(watch_with(mark_unsafe=mark_unsafe), site({key: 1}), finalizing=False)
     assert snake_case(key) not in variables.values
     assert variables.values[f"{WHOLE}_spec"] == {key: 1}

@@ -121,7 +121,7 @@ def test_the_way_a_file_was_saved_changes_nothing(load, text):
         (PLAIN + "  finalizer:\n    role: site", "watches.yaml:6: finalizer.name: missing"),
         (PLAIN + "  finalizer:\n    name: a/b", ":6: finalizer: a deletion would run like any"),
         (
-            PLAIN + "  finalizer:\n    name: a/b\n    vars: {a: 1}\n    role: nope",  # D21
+            PLAIN + "  finalizer:\n    name: a/b\n    vars: {a: 1}\n    role: nope",
             "watches.yaml:9: finalizer.role: there is no role 'nope'",
         ),
         (
@@ -152,7 +152,7 @@ NEAR_MISSES = """
 
 
 @pytest.mark.parametrize("pair", NEAR_MISSES.split())
-def test_a_near_miss_is_an_error(load, pair):  # D21
+def test_a_near_miss_is_an_error(load, pair):
     written, meant = pair.split("=")
     with pytest.raises(TrimtabError) as refusal:
         load(f"{PLAIN}  {written}: x")
@@ -202,7 +202,7 @@ def test_labels_and_variables_may_have_any_name(load):
     assert load(PLAIN + text).warnings == ()
 
 
-def test_variables_are_replaced_and_other_dollars_stay(load):  # D21
+def test_variables_are_replaced_and_other_dollars_stay(load):
     [watch] = load(PLAIN + "  vars: {a: '$A ${A} $word ${B} $$ 5$'}", {"A": "x"}).watches
     assert watch.vars == {"a": "x x $word ${B} $$ 5$"}
 
