@@ -91,6 +91,8 @@ def _decoded(each: dict[str, Any]) -> dict[str, Any]:
     if each.get("kind") != "Secret" or not each.get("data"):
         return each
     data = dict(each["data"])
+    if each.get("type") == "kubernetes.io/service-account-token":
+        data.pop("ca.crt", None)  # each sandbox has its own, a restored one too
     for key, value in data.items():
         with contextlib.suppress(ValueError):
             data[key] = base64.b64decode(value).decode()
