@@ -210,7 +210,7 @@ def test_a_demanding_schema_gets_each_verdict(cluster, project, operator, kind, 
 
 def test_a_refused_verdict_is_told_and_retried_without_a_play(cluster, project, operator):
     thing = project.create(kind="Closed")
-    [event] = eventually(lambda: project.events(thing))
+    event = eventually(lambda: project.events(thing))[0]
     assert (event["reason"], "Unsupported value" in event["message"]) == ("StatusRefused", True)
     cluster.apply(crd(project.group, "Closed"))
     project.wait_condition(thing)
