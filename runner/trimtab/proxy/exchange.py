@@ -27,10 +27,13 @@ async def fetch(client: Client, call: Call) -> Answer:
 @dataclass(frozen=True)
 class Exchange:
     client: Client
-    target: Target
     witness: Witness
     owners: Owners | None
     """None under --inject-owner-ref=false."""
+
+    @property
+    def target(self) -> Target:
+        return self.witness.target
 
     async def read(self, call: Call, query: Mapping[str, str]) -> Answer:
         is_input = await self.witness.note_input(query)
@@ -44,11 +47,11 @@ class Exchange:
         return answer
 
     async def write(self, call: Call) -> Answer:
-        content_type = call.headers.get("Content-Type", "")
-        body = None if call.method == "DELETE" else read_body(call.body or b"", content_type)
-        self.witness.hide_request(call.body or b"")
+        sent, content_type = call.body or b"", call.headers.get("Content-Type", "")
+        self.witness.hide_request(sent)
         owners = None if self.target.subresource else self.owners
-        if owners and b"ownerReferences" in (call.body or b""):
+        body = read_body(sent, content_type) if owners and call.method != "DELETE" else None
+        if owners and b"ownerReferences" in sent:
             owners.session.owners_as_written.add(self.witness.key)
         if owners and (call.method == "POST" or _is_apply(call)):
             await self.witness.follow(self.target.namespace, known=False)

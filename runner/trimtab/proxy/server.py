@@ -140,7 +140,7 @@ class Proxy:
         if not witness:
             return await fetch(self._client, call)
         owners = self._owners(witness.session, witness.resource)
-        exchange = Exchange(self._client, witness.target, witness, owners)
+        exchange = Exchange(self._client, witness, owners)
         call = replace(call, headers=asking_for_json(call.headers))
         if call.method in _READS:
             return await exchange.read(call, request.query)
