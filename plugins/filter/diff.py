@@ -44,7 +44,7 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._diff import Patch, diff, mask_secrets
+from ..module_utils._rules.diff import Patch, diff, mask_secrets
 
 
 def _holds_objects(value: Mapping[str, Any]) -> bool:

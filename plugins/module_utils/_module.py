@@ -10,10 +10,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._changes import Change, report
-from ._client import Client
-from ._connection import connect, connection_options
-from ._errors import Error
+from ._apply.changes import Change, report
+from ._kube.client import Client
+from ._kube.connection import connect, connection_options
+from ._rules.errors import Error
 
 # These may hold Secrets or credentials. `no_log` would star out each of their words, such as
 # "default" or "Secret", wherever it appears in the result.

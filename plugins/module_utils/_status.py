@@ -6,9 +6,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ._diff import operations
-from ._errors import InputError
-from ._objects import Object
+from ._rules.diff import operations
+from ._rules.errors import InputError
+from ._rules.objects import Object
 
 
 def next_status(

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
-from ._client import Client, Resource
-from ._errors import ApiError, Error, InputError, UnknownKindError
+from ._kube.client import Client, Resource
 from ._module import Task
-from ._objects import Object, Ref, fits_a_path
+from ._rules.errors import ApiError, Error, InputError, UnknownKindError
+from ._rules.objects import Object, Ref, fits_a_path
 
 T = TypeVar("T")
 

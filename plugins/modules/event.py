@@ -59,10 +59,10 @@ import hashlib
 import json
 from typing import Any
 
-from ..module_utils._diff import without_bookkeeping
-from ..module_utils._errors import ApiError
 from ..module_utils._module import Task, run_module
-from ..module_utils._objects import Object, Ref
+from ..module_utils._rules.diff import without_bookkeeping
+from ..module_utils._rules.errors import ApiError
+from ..module_utils._rules.objects import Object, Ref
 from ..module_utils._subject import retrying_conflicts, subject_of, subject_options, timestamp
 
 

@@ -76,9 +76,9 @@ resources:
 from collections.abc import Sequence
 from typing import Any
 
-from ..module_utils._errors import refuse
 from ..module_utils._module import Task, run_module
-from ..module_utils._objects import Object
+from ..module_utils._rules.errors import refuse
+from ..module_utils._rules.objects import Object
 from ..module_utils._subject import find_resource, place
 
 _SELECTORS = ("label_selectors", "field_selectors")

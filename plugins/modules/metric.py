@@ -103,8 +103,8 @@ from urllib.error import HTTPError
 
 from ansible.module_utils.urls import open_url
 
-from ..module_utils._errors import Error, InputError
 from ..module_utils._module import Task, run_module
+from ..module_utils._rules.errors import Error, InputError
 
 OPERATIONS = {
     "counter": {"increment": "bool", "add": "float"},

@@ -116,9 +116,9 @@ kept:
   elements: dict
 """
 
-from ..module_utils._install import applying_options, waiting_options
+from ..module_utils._apply.installation import applying_options, waiting_options
 from ..module_utils._module import run_module
-from ..module_utils._operator import manage
+from ..module_utils._operator.lifecycle import manage
 
 
 def main() -> None:

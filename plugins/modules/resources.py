@@ -119,12 +119,12 @@ kept:
 
 from typing import Any
 
-from ..module_utils._applyset import ApplySet
-from ..module_utils._errors import InputError
-from ..module_utils._install import Installation, applying_options, waiting_options
-from ..module_utils._manifests import load
+from ..module_utils._apply.applyset import ApplySet
+from ..module_utils._apply.installation import Installation, applying_options, waiting_options
+from ..module_utils._manifests.loading import load
 from ..module_utils._module import Task, run_module
-from ..module_utils._objects import Ref
+from ..module_utils._rules.errors import InputError
+from ..module_utils._rules.objects import Ref
 
 
 def converge(task: Task) -> dict[str, Any]:

@@ -70,11 +70,11 @@ objects:
 import re
 from typing import Any
 
-from ..module_utils._changes import Action, Change
-from ..module_utils._diff import operations
-from ..module_utils._errors import InputError
+from ..module_utils._apply.changes import Action, Change
 from ..module_utils._module import Task, run_module
-from ..module_utils._objects import Object
+from ..module_utils._rules.diff import operations
+from ..module_utils._rules.errors import InputError
+from ..module_utils._rules.objects import Object
 from ..module_utils._status import merge_patch, next_status
 from ..module_utils._subject import (
     Subject,

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..module_utils._diagnosis import render
-from ..module_utils._objects import Ref
+from ..module_utils._readiness.diagnosis import render
+from ..module_utils._rules.objects import Ref
 from ._failures import Failure
 
 _PATHS_SHOWN = 5

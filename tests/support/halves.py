@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._connection import connect
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import Error
+from ansible_collections.trimtab.k8s.plugins.module_utils._kube.connection import connect
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import Error
 from trimtab import TrimtabError
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .._errors import InputError
+from .._rules.errors import InputError
 from .proxies import Proxies
 
 Headers = tuple[tuple[str, str], ...]

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._documents import decode, parse
-from .._errors import InputError
+from .._rules.documents import decode, parse
+from .._rules.errors import InputError
 
 Fields = dict[str, Any]
 

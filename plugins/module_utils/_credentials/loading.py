@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
+from .._rules.errors import InputError
 from .kubeconfig import Context, Fields, Kubeconfig
 from .logins import has
 from .profile import Profile, split_server

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._errors import InputError
+from .._rules.errors import InputError
 from .access import basic
 from .kubeconfig import Fields
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote_plus, urlencode
 
-from .._errors import InputError
+from .._rules.errors import InputError
 from . import proxies
 from .access import Access, basic
 from .kubeconfig import Context, Fields, read_document

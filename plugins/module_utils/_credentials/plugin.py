@@ -16,8 +16,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from .._documents import decode, parse
-from .._errors import InputError
+from .._rules.documents import decode, parse
+from .._rules.errors import InputError
 from .kubeconfig import Fields
 from .logins import Login, Proof, content, has
 

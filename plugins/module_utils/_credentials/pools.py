@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from .._errors import InputError
+from .._rules.errors import InputError
 from .access import Access, basic
 
 with suppress(ImportError):  # connect() reports its absence.

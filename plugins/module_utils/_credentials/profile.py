@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import quote, unquote, urlsplit
 
-from .._errors import InputError
+from .._rules.errors import InputError
 from . import proxies
 from .access import Access, Headers, basic
 from .kubeconfig import Context, Fields

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from .._errors import InputError
+from .._rules.errors import InputError
 
 _LOOPBACK = "localhost,127.0.0.0/8,::1"
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from ansible.module_utils.basic import missing_required_lib
 
-from .._errors import Error, InputError
+from .._rules.errors import Error, InputError
 
 try:
     from cryptography import x509

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 
-from .._errors import InputError
-from .._objects import Object, dig
+from .._rules.errors import InputError
+from .._rules.objects import Object, dig
 from .certificate import KeyPair, Source, checked, self_signed
 from .options import Router
 from .workload import metadata

@@ -9,13 +9,13 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from .._apply import Applier
-from .._changes import Change
-from .._client import Client
-from .._errors import ApiError, Error, InputError, RolloutError, refuse
+from .._apply.applier import Applier
+from .._apply.changes import Change
+from .._kube.client import Client
 from .._module import Task
-from .._objects import Object, Ref, condition, dig
-from .._wait import wait_until_gone
+from .._readiness.wait import wait_until_gone
+from .._rules.errors import ApiError, Error, InputError, RolloutError, refuse
+from .._rules.objects import Object, Ref, condition, dig
 from . import credentials, manifests, survey
 from .certificate import KeyPair, read_given
 from .options import Router, parse_router

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
-from .._errors import InputError, refuse
-from .._objects import Object
+from .._rules.errors import InputError, refuse
+from .._rules.objects import Object
 from .labels import as_text
 
 Path = tuple[Any, ...]  # names in mappings, and positions in lists

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from .._objects import Object, Ref
+from .._rules.objects import Object, Ref
 from . import labels
 from .options import Router
 from .ports import CONTROLLER, claims, older_than

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._errors import InputError, refuse
-from .._objects import Object
-from .._wait import GRACE_SECONDS
+from .._readiness.wait import GRACE_SECONDS
+from .._rules.errors import InputError, refuse
+from .._rules.objects import Object
 from . import labels
 from .edits import Edit, parse_edit
 from .ports import Port, parse_ports

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._objects import Object, dig
+from .._rules.objects import Object, dig
 from .labels import Requirement, matches
 from .ports import Claim, claims
 

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from .._errors import InputError
-from .._objects import Object
+from .._rules.errors import InputError
+from .._rules.objects import Object
 
 HAPROXY = "HAProxy"
 CONTROLLER = "the controller"

@@ -7,8 +7,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._changes import Change
-from .._objects import Object, Ref, dig
+from .._apply.changes import Change
+from .._rules.objects import Object, Ref, dig
 
 
 def earlier_manifests(changes: Sequence[Change], manager: str) -> list[Object]:

@@ -7,7 +7,7 @@ that Routes written for a newer router lose nothing.
 
 from __future__ import annotations
 
-from .._objects import Object, Ref
+from .._rules.objects import Object, Ref
 from .workload import MANAGED_BY
 
 ROUTE_API = "route.openshift.io/v1"

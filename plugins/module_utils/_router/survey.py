@@ -9,9 +9,9 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from .._client import Client, in_parallel
-from .._errors import InputError
-from .._objects import Object, Ref, dig
+from .._kube.client import Client, in_parallel
+from .._rules.errors import InputError
+from .._rules.objects import Object, Ref, dig
 from .options import OPTIONS, parse_router
 from .placement import Tenant, eligible
 from .ports import claims

@@ -11,9 +11,9 @@ from functools import partial
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
-from .._client import Client
-from .._errors import Error, InputError, RolloutError, UnreachableError
-from .._objects import Object, Ref, condition, dig
+from .._kube.client import Client
+from .._rules.errors import Error, InputError, RolloutError, UnreachableError
+from .._rules.objects import Object, Ref, condition, dig
 from . import labels
 from .manifests import CANARY_PATH
 from .survey import pods_of

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import InputError, refuse
-from .._objects import Object, dig
+from .._rules.errors import InputError, refuse
+from .._rules.objects import Object, dig
 from . import labels
 from .edits import Outcome, apply_edits
 from .options import Router

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._documents import decode
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.documents import decode
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from trimtab.check.findings import Place
 
 _TAG = "tag:yaml.org,2002:"

@@ -19,7 +19,7 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 import structlog
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._retry import (
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.retry import (
     REQUEST_SECONDS,
     Retries,
     asked_delay,

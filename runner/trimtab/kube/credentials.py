@@ -16,7 +16,7 @@ from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.profile i
     Profile,
     split_server,
 )
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from trimtab.errors import TrimtabError
 
 __all__ = ["Access", "Credentials"]

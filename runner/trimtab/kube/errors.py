@@ -3,7 +3,7 @@
 import json
 from typing import Self
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._retry import asked_delay
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.retry import asked_delay
 
 
 class KubeError(Exception):

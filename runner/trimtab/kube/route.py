@@ -12,7 +12,7 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._retry import REQUEST_SECONDS
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.retry import REQUEST_SECONDS
 from trimtab.kube.credentials import Access
 from trimtab.kube.errors import ApiError
 

@@ -5,7 +5,7 @@ controller has time to settle. Between fast ones it is still writing status, and
 half-way. Anywhere else a status may be what the role decided on, so its precondition stands.
 """
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._diff import diff
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.diff import diff
 from trimtab.model.objects import Key, Object, annotations, generation, is_too_deep, uid
 
 _WORKLOADS = {

@@ -6,7 +6,7 @@ Its requests do not say: an apply that finds nothing to change looks like any re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._objects import dig
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.objects import dig
 
 REQUESTS_OF = {"update": 2, "replace": 2, "apply": 3}
 """By kubernetes.core's method, how many requests it makes for an object that exists."""

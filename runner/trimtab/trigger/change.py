@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._diff import diff, without_bookkeeping
-from ansible_collections.trimtab.k8s.plugins.module_utils._readiness import is_observed
+from ansible_collections.trimtab.k8s.plugins.module_utils._readiness.verdicts import is_observed
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.diff import (
+    diff,
+    without_bookkeeping,
+)
 from trimtab.model import objects
 from trimtab.model.objects import GVK, SECRET, Key, Object
 from trimtab.trigger.stage import Stage, addresses_of, stage_of

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._objects import condition, dig
-from ansible_collections.trimtab.k8s.plugins.module_utils._readiness import (
+from ansible_collections.trimtab.k8s.plugins.module_utils._readiness.verdicts import (
     Patience,
     has_own_rule,
     is_observed,
     readiness,
 )
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.objects import condition, dig
 from trimtab.model import objects
 from trimtab.model.objects import Object
 

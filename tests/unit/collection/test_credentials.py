@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._credentials import proxies
 from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.loading import Choice, load
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from support.halves import write_kubeconfig
 
 

@@ -2,15 +2,15 @@
 
 import pytest
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._applyset import set_id
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.trimtab.k8s.plugins.module_utils._objects import Manifest, Ref
-from ansible_collections.trimtab.k8s.plugins.module_utils._payload import (
+from ansible_collections.trimtab.k8s.plugins.module_utils._apply.applyset import set_id
+from ansible_collections.trimtab.k8s.plugins.module_utils._apply.schema import schema_problems
+from ansible_collections.trimtab.k8s.plugins.module_utils._operator.payload import (
     reports_versions,
     stages,
     with_images,
 )
-from ansible_collections.trimtab.k8s.plugins.module_utils._schema import schema_problems
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.objects import Manifest, Ref
 from ansible_collections.trimtab.k8s.plugins.module_utils._status import next_status
 from support.collection import fails, succeeds
 from support.collection_objects import config_map, crd, manifest, widget, workload

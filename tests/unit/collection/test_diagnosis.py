@@ -2,13 +2,13 @@
 
 import pytest
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._diagnosis import from_pod
-from ansible_collections.trimtab.k8s.plugins.module_utils._readiness import (
+from ansible_collections.trimtab.k8s.plugins.module_utils._readiness.diagnosis import from_pod
+from ansible_collections.trimtab.k8s.plugins.module_utils._readiness.verdicts import (
     READY,
     Patience,
     Readiness,
 )
-from ansible_collections.trimtab.k8s.plugins.module_utils._wait import Progress
+from ansible_collections.trimtab.k8s.plugins.module_utils._readiness.wait import Progress
 from support.collection_objects import manifest, workload
 
 WAITING = Readiness(False, "0 of 1 pods are available")

@@ -10,8 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.trimtab.k8s.plugins.filter.diff import masked_diff
-from ansible_collections.trimtab.k8s.plugins.module_utils._changes import describe
-from ansible_collections.trimtab.k8s.plugins.module_utils._diff import diff, without_bookkeeping
+from ansible_collections.trimtab.k8s.plugins.module_utils._apply.changes import describe
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.diff import (
+    diff,
+    without_bookkeeping,
+)
 
 # Few distinct values, so that the two sides overlap and lists hold repeats.
 keys = st.sampled_from(["a", "b", "name", "0", "", "x/y", "~1"])

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.trimtab.k8s.plugins.module_utils._manifests import load
+from ansible_collections.trimtab.k8s.plugins.module_utils._manifests.loading import load
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from support.collection_objects import config_map, write_files
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n"

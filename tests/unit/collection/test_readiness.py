@@ -2,7 +2,10 @@
 
 import pytest
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._readiness import Patience, readiness
+from ansible_collections.trimtab.k8s.plugins.module_utils._readiness.verdicts import (
+    Patience,
+    readiness,
+)
 from support.collection_objects import manifest
 
 GROUPS = {

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.trimtab.k8s.plugins.module_utils._router import credentials
 from ansible_collections.trimtab.k8s.plugins.module_utils._router.certificate import read_given
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from support.router import router
 from trimtab.system.certificates import issue, new_authority
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
-from ansible_collections.trimtab.k8s.plugins.module_utils._objects import dig
 from ansible_collections.trimtab.k8s.plugins.module_utils._router.placement import assess
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.objects import dig
 from support.router import ENV_KEY, node, put, set_variable, workload
 
 POD = "spec.template.spec"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._errors import InputError
 from ansible_collections.trimtab.k8s.plugins.module_utils._router import ports
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from support.router import OLD_IMAGE, put, router, set_variable, workload
 
 

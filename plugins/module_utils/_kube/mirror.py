@@ -13,9 +13,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
-from ._client import Client
-from ._errors import ApiError, Error
-from ._objects import Object, Ref
+from .._rules.errors import ApiError, Error
+from .._rules.objects import Object, Ref
+from .client import Client
 
 _WATCH_SECONDS = 30  # Less than the client's read deadline, which then detects a dead connection.
 _RETRY_SECONDS = 1

@@ -12,10 +12,10 @@ from typing import Any
 
 from ansible.module_utils.basic import env_fallback, missing_required_lib
 
-from ._client import Client
-from ._credentials.loading import Choice, load
-from ._errors import Error, InputError, refuse
-from ._transport import Transport
+from .._credentials.loading import Choice, load
+from .._rules.errors import Error, InputError, refuse
+from .client import Client
+from .transport import Transport
 
 with suppress(ImportError):  # connect() reports its absence.
     import urllib3

@@ -18,9 +18,9 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from ._errors import ApiError, UnknownKindError, UnreachableError
-from ._objects import Object, Ref
-from ._transport import PARALLEL_REQUESTS, Transport
+from .._rules.errors import ApiError, UnknownKindError, UnreachableError
+from .._rules.objects import Object, Ref
+from .transport import PARALLEL_REQUESTS, Transport
 
 with suppress(ImportError):  # connect() reports its absence.
     import urllib3

@@ -13,9 +13,9 @@ import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from ._client import Client, in_parallel
-from ._errors import ApiError, InputError
-from ._objects import Manifest, Object, Ref, dig
+from .._kube.client import Client, in_parallel
+from .._rules.errors import ApiError, InputError
+from .._rules.objects import Manifest, Object, Ref, dig
 
 PART_OF = "applyset.kubernetes.io/part-of"
 _ID = "applyset.kubernetes.io/id"

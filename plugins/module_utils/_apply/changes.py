@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ._diff import Patch, diff, mask_secrets, without_bookkeeping
-from ._objects import Object, Ref, dig
+from .._rules.diff import Patch, diff, mask_secrets, without_bookkeeping
+from .._rules.objects import Object, Ref, dig
 
 with suppress(ImportError):  # connect() reports its absence.
     import yaml

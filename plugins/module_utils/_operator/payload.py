@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ._errors import refuse
-from ._install import contains
-from ._objects import CRD, NAMESPACE, Manifest, Object, dig
-from ._readiness import READY, Readiness
+from .._apply.installation import contains
+from .._readiness.verdicts import READY, Readiness
+from .._rules.errors import refuse
+from .._rules.objects import CRD, NAMESPACE, Manifest, Object, dig
 
 CREATE_ONLY = "release.openshift.io/create-only"
 DELETE = "release.openshift.io/delete"

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from ._client import Client
-from ._diagnosis import Finding, from_readiness, render, warnings
-from ._errors import Error, RolloutError
-from ._evidence import awaits_first_pod, events_of, examine, has_endpoints, just_started
-from ._mirror import Mirror
-from ._objects import Object, Ref, condition, dig
-from ._phases import Phase, phase_of
-from ._readiness import NO_STATUS, READY, Patience, Readiness, readiness, runs_unprobed
+from .._kube.client import Client
+from .._kube.mirror import Mirror
+from .._rules.errors import Error, RolloutError
+from .._rules.objects import Object, Ref, condition, dig
+from .._rules.phases import Phase, phase_of
+from .diagnosis import Finding, from_readiness, render, warnings
+from .evidence import awaits_first_pod, events_of, examine, has_endpoints, just_started
+from .verdicts import NO_STATUS, READY, Patience, Readiness, readiness, runs_unprobed
 
 GRACE_SECONDS = 30
 

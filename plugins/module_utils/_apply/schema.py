@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ._objects import Object, dig
+from .._rules.objects import Object, dig
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "array": (list,),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import TypeVar
 
-from ._objects import CRD, NAMESPACE, Ref
+from .objects import CRD, NAMESPACE, Ref
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ._errors import InputError
+from .errors import InputError
 
 with suppress(ImportError):  # connect() reports its absence.
     import yaml

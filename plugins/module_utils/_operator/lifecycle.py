@@ -6,14 +6,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ._applyset import ApplySet
-from ._changes import Change
-from ._errors import InputError, refuse
-from ._install import Installation, contains
-from ._manifests import load
-from ._module import Task
-from ._objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
-from ._payload import (
+from .._apply.applyset import ApplySet
+from .._apply.changes import Change
+from .._apply.installation import Installation, contains
+from .._apply.plan import Step, locate
+from .._manifests.loading import load
+from .._module import Task
+from .._readiness.verdicts import READY, Readiness
+from .._readiness.wait import wait_until_gone
+from .._rules.errors import InputError, refuse
+from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
+from .._rules.phases import Phase, phase_of
+from .payload import (
     CREATE_ONLY,
     DELETE,
     dropped_versions,
@@ -23,10 +27,6 @@ from ._payload import (
     stages,
     with_images,
 )
-from ._phases import Phase, phase_of
-from ._plan import Step, locate
-from ._readiness import READY, Readiness
-from ._wait import wait_until_gone
 
 _CLUSTER_OPERATOR = ("config.openshift.io", "ClusterOperator")
 _NAMES_SHOWN = 5

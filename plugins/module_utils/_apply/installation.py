@@ -10,15 +10,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ._apply import FIELD_MANAGER, Applier
-from ._applyset import ApplySet, as_member, set_of
-from ._changes import Change
-from ._errors import refuse
-from ._module import Task
-from ._objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
-from ._plan import Step, locate, still_served
-from ._readiness import Readiness
-from ._wait import GRACE_SECONDS, wait_until_ready
+from .._module import Task
+from .._readiness.verdicts import Readiness
+from .._readiness.wait import GRACE_SECONDS, wait_until_ready
+from .._rules.errors import refuse
+from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
+from .applier import FIELD_MANAGER, Applier
+from .applyset import ApplySet, as_member, set_of
+from .changes import Change
+from .plan import Step, locate, still_served
 
 _PROTECTED = (CRD, NAMESPACE, ("", "PersistentVolumeClaim"))
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from ._changes import Change, describe
-from ._client import APPLY_PATCH, Client, in_parallel
-from ._diff import without_bookkeeping
-from ._errors import ApiError, UnknownKindError, refuse
-from ._objects import CRD, NAMESPACE, SECRET, Manifest, Object, Ref, dig
-from ._phases import Phase, phase_of
-from ._schema import schema_problems
+from .._kube.client import APPLY_PATCH, Client, in_parallel
+from .._rules.diff import without_bookkeeping
+from .._rules.errors import ApiError, UnknownKindError, refuse
+from .._rules.objects import CRD, NAMESPACE, SECRET, Manifest, Object, Ref, dig
+from .._rules.phases import Phase, phase_of
+from .changes import Change, describe
+from .schema import schema_problems
 
 # An exported object carries these, and the server would take them for preconditions.
 _SERVER_METADATA = (

@@ -14,9 +14,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._documents import decode, parse
-from ._errors import InputError, refuse
-from ._objects import Manifest, dig, fits_a_path
+from .._rules.documents import decode, parse
+from .._rules.errors import InputError, refuse
+from .._rules.objects import Manifest, dig, fits_a_path
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")

@@ -14,11 +14,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from ._client import Client
-from ._diagnosis import Finding, from_pod, from_refusal, severity, troubled_container
-from ._errors import Error
-from ._objects import Object, Ref, condition, dig
-from ._readiness import Patience, is_observed
+from .._kube.client import Client
+from .._rules.errors import Error
+from .._rules.objects import Object, Ref, condition, dig
+from .diagnosis import Finding, from_pod, from_refusal, severity, troubled_container
+from .verdicts import Patience, is_observed
 
 _PODS_EXAMINED = 3
 _YOUNG_SECONDS = 10

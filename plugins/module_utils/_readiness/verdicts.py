@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
-from ._objects import CRD, Object, Ref, condition, dig
+from .._rules.objects import CRD, Object, Ref, condition, dig
 
 
 class Patience(Enum):

@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ._objects import Object, Ref, condition, dig
-from ._readiness import Patience, Readiness
+from .._rules.objects import Object, Ref, condition, dig
+from .verdicts import Patience, Readiness
 
 _RESTARTS_OF_A_LOOP = 3
 _LOG_LINES_SHOWN = 15

@@ -12,11 +12,11 @@ from http.client import IncompleteRead
 from typing import Any
 from urllib.parse import urlsplit
 
-from ._credentials.access import Access
-from ._credentials.pools import pool_for
-from ._credentials.profile import Profile
-from ._errors import InputError
-from ._retry import REQUEST_SECONDS, Retries
+from .._credentials.access import Access
+from .._credentials.pools import pool_for
+from .._credentials.profile import Profile
+from .._rules.errors import InputError
+from .._rules.retry import REQUEST_SECONDS, Retries
 
 with suppress(ImportError):  # connect() reports its absence.
     import urllib3

@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from ._changes import Change, describe
-from ._client import Client, in_parallel
-from ._errors import ApiError, Error, UnknownKindError, refuse
-from ._objects import CRD, Manifest, Object, Ref, dig
-from ._phases import Phase, in_phases, phase_of
-from ._plan import FieldManager, Step, explain, locate, rehearse, webhook_is_down
-from ._wait import GRACE_SECONDS, Deadline, wait_until_gone, wait_until_ready
+from .._kube.client import Client, in_parallel
+from .._readiness.wait import GRACE_SECONDS, Deadline, wait_until_gone, wait_until_ready
+from .._rules.errors import ApiError, Error, UnknownKindError, refuse
+from .._rules.objects import CRD, Manifest, Object, Ref, dig
+from .._rules.phases import Phase, in_phases, phase_of
+from .changes import Change, describe
+from .plan import FieldManager, Step, explain, locate, rehearse, webhook_is_down
 
 FIELD_MANAGER = "trimtab"
 
