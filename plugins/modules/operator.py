@@ -22,14 +22,6 @@ options:
         C(trimtab-operator-<name>).
     type: str
     required: true
-  src:
-    description:
-      - Manifest files, folders of them, a kustomize project or the root of an operator-sdk
-        project, on the host that runs the module. Removal works without them.
-      - Files named C(0000_<level>_<component>_*) are a release payload. Each run level must be
-        ready before the next is written.
-    type: list
-    elements: path
   namespace:
     description:
       - The operator's own namespace, which holds the record and the objects that name none.
@@ -49,6 +41,7 @@ options:
     type: bool
     default: false
 extends_documentation_fragment:
+  - trimtab.k8s.sources
   - trimtab.k8s.applying
   - trimtab.k8s.waiting
   - trimtab.k8s.connection
@@ -117,6 +110,7 @@ kept:
 """
 
 from ..module_utils._apply.installation import applying_options, waiting_options
+from ..module_utils._manifests.sources import source_options
 from ..module_utils._module import run_module
 from ..module_utils._operator.lifecycle import manage
 
@@ -124,11 +118,11 @@ from ..module_utils._operator.lifecycle import manage
 def main() -> None:
     options = {
         "name": {"type": "str", "required": True},
-        "src": {"type": "list", "elements": "path"},
         "namespace": {"type": "str"},
         "images": {"type": "dict"},
         "wait": {"type": "bool", "default": True},
         "delete_custom_resources": {"type": "bool", "default": False},
+        **source_options(),
         **applying_options(),
         **waiting_options(),
     }

@@ -17,13 +17,6 @@ description:
   - With O(state=absent), deletes the objects in the reverse order. An object that a manifest names
     is deleted whatever its kind; O(allow_deleting) governs those found through O(apply_set).
 options:
-  src:
-    description:
-      - Files and folders on the host that runs the module. They are not templates.
-      - A folder stands for the C(.yaml), C(.yml) and C(.json) files below it. One with a
-        kustomization file is rendered by C(kustomize), C(kubectl) or C(oc).
-    type: list
-    elements: path
   definition:
     description: Manifests given inline, as a dictionary, as YAML text, or as a list of either.
     type: raw
@@ -43,6 +36,7 @@ options:
     type: bool
     default: false
 extends_documentation_fragment:
+  - trimtab.k8s.sources
   - trimtab.k8s.applying
   - trimtab.k8s.waiting
   - trimtab.k8s.connection
@@ -121,7 +115,7 @@ from typing import Any
 
 from ..module_utils._apply.applyset import ApplySet
 from ..module_utils._apply.installation import Installation, applying_options, waiting_options
-from ..module_utils._manifests.loading import load
+from ..module_utils._manifests.sources import load, source_options
 from ..module_utils._module import Task, run_module
 from ..module_utils._rules.errors import InputError
 from ..module_utils._rules.objects import Ref
@@ -130,7 +124,7 @@ from ..module_utils._rules.objects import Ref
 def converge(task: Task) -> dict[str, Any]:
     params, client = task.params, task.client
     namespace, name = params["namespace"] or "", params["apply_set"]
-    manifests = load(task.module, params["src"] or (), params["definition"])
+    manifests = load(task).manifests
     installation = Installation(
         task, namespace, ApplySet(client, name, namespace) if name else None
     )
@@ -153,11 +147,11 @@ def converge(task: Task) -> dict[str, Any]:
 
 def main() -> None:
     options = {
-        "src": {"type": "list", "elements": "path"},
         "definition": {"type": "raw"},
         "namespace": {"type": "str"},
         "apply_set": {"type": "str"},
         "wait": {"type": "bool", "default": False},
+        **source_options(),
         **applying_options(),
         **waiting_options(),
     }

@@ -54,6 +54,13 @@ def load(module: Any, paths: Sequence[str], definition: Any = None) -> list[Mani
     return manifests
 
 
+def from_text(text: str, source: str) -> list[Manifest]:
+    """Return the manifests in text that was rendered or downloaded. `source` names it in errors."""
+    documents = [each for placed in parse(text, source) for each in _unpacked(*placed)]
+    refuse([f"{at}: {problem}" for at, content in documents for problem in shape_problems(content)])
+    return [Manifest(content, origin) for origin, content in documents]
+
+
 def shape_problems(content: Any) -> Iterator[str]:
     """Yield what is wrong with a manifest that the API server could not be asked about."""
     if not isinstance(content, Mapping):

@@ -10,7 +10,7 @@ from .._apply.applyset import ApplySet
 from .._apply.changes import Change
 from .._apply.installation import Installation, contains
 from .._apply.plan import Step, locate
-from .._manifests.loading import load
+from .._manifests.sources import load
 from .._module import Task
 from .._readiness.verdicts import READY, Readiness
 from .._readiness.wait import wait_until_gone
@@ -34,7 +34,7 @@ _NAMES_SHOWN = 5
 
 def manage(task: Task) -> dict[str, Any]:
     params, client = task.params, task.client
-    manifests = load(task.module, params["src"] or ())
+    manifests = load(task).manifests
     if params["images"] and params["state"] == "present":
         manifests = with_images(manifests, params["images"])
     namespace = params["namespace"] or _only_namespace(manifests)

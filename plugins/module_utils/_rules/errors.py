@@ -20,6 +20,10 @@ class Error(Exception):
 class InputError(Error):
     """The user asked for something that cannot work."""
 
+    def __init__(self, message: str, problems: Sequence[str] = (), **details: Any) -> None:
+        super().__init__(message, **details)
+        self.problems = [*problems] or [message]
+
 
 class UnknownKindError(InputError):
     """The cluster does not serve a kind."""
@@ -52,4 +56,4 @@ def refuse(problems: Sequence[str], **details: Any) -> None:
     lines = [f"{len(problems)} problems:", *(f"- {p}" for p in problems[:_MOST_PROBLEMS_SHOWN])]
     if len(problems) > _MOST_PROBLEMS_SHOWN:
         lines.append(f"- and {len(problems) - _MOST_PROBLEMS_SHOWN} more")
-    raise InputError("\n".join(lines), **details)
+    raise InputError("\n".join(lines), problems, **details)
