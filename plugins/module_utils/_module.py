@@ -51,6 +51,7 @@ class Task:
         self.params: dict[str, Any] = module.params
         self.check_mode: bool = module.check_mode
         self.changes: list[Change] = []
+        self.reported: dict[str, Any] = {}  # Further parts of the result, after a failure too.
 
     @cached_property
     def client(self) -> Client:
@@ -67,7 +68,7 @@ class Task:
                 self.warn(warning)
         # The summary callback must not count a forecast as a change that was made.
         forecast = {"check_mode": True} if self.check_mode else {}
-        return report(self.changes, with_diff=self.module._diff) | forecast
+        return report(self.changes, with_diff=self.module._diff) | forecast | self.reported
 
 
 def run_module(

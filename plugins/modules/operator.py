@@ -109,10 +109,11 @@ kept:
   elements: dict
 """
 
-from ..module_utils._apply.installation import applying_options, waiting_options
+from ..module_utils._apply.installation import applying_options
 from ..module_utils._manifests.sources import source_options
 from ..module_utils._module import run_module
 from ..module_utils._operator.lifecycle import manage
+from ..module_utils._readiness.waiter import waiting_options
 
 
 def main() -> None:

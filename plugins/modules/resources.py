@@ -114,9 +114,10 @@ kept:
 from typing import Any
 
 from ..module_utils._apply.applyset import ApplySet
-from ..module_utils._apply.installation import Installation, applying_options, waiting_options
+from ..module_utils._apply.installation import Installation, applying_options
 from ..module_utils._manifests.sources import load, source_options
 from ..module_utils._module import Task, run_module
+from ..module_utils._readiness.waiter import waiting_options
 from ..module_utils._rules.errors import InputError
 from ..module_utils._rules.objects import Ref
 

@@ -119,9 +119,9 @@ diagnoses:
 
 from typing import Any
 
-from ..module_utils._apply.installation import waiting_options
 from ..module_utils._module import Task, run_module
 from ..module_utils._readiness.wait import wait_until_ready
+from ..module_utils._readiness.waiter import waiting_options
 from ..module_utils._rules.errors import InputError, RolloutError, UnknownKindError
 from ..module_utils._rules.objects import Ref
 from ..module_utils._subject import find_resource, place

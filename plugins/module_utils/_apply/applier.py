@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from .._kube.client import Client, in_parallel
-from .._readiness.wait import GRACE_SECONDS, Deadline, wait_until_gone, wait_until_ready
+from .._readiness.wait import Deadline
+from .._readiness.waiter import Waiter
 from .._rules.errors import ApiError, Error, UnknownKindError, refuse
 from .._rules.objects import CRD, Manifest, Object, Ref, dig
 from .._rules.phases import Phase, in_phases, phase_of
@@ -29,26 +30,24 @@ T = TypeVar("T")
 class Applier:
     """Writes to one cluster, and appends what it did to `changes` (a task's, usually).
 
-    `timeout` covers all its waiting together: for CRDs, for webhooks and for deletions.
+    The waiter's deadline covers all its waiting together: for CRDs, for webhooks and for deletions.
     """
 
     def __init__(
         self,
         client: Client,
         changes: list[Change],
+        waiter: Waiter,
         *,
         check_mode: bool = False,
         field_manager: str = FIELD_MANAGER,
         force_conflicts: bool = False,
-        timeout: float = 300,
-        grace: float = GRACE_SECONDS,
     ) -> None:
         self.client = client
         self.changes = changes
         self.check_mode = check_mode
         self.manager = FieldManager(client, field_manager, force_conflicts)
-        self.deadline = Deadline(timeout)
-        self.grace = grace
+        self.waiter = waiter
 
     def apply(self, objects: Iterable[Object | Manifest], namespace: str = "") -> list[Change]:
         """Make the cluster hold these objects. `namespace` is for those that name none."""
@@ -70,13 +69,8 @@ class Applier:
             written = phase_of(phase[0].ref) > Phase.WORKLOADS
             self._write_phase(phase, backends=workloads if written else [])
             if phase[0].ref.group_kind == CRD:
-                self.wait([step.ref for step in phase])
+                self.waiter.until_ready([step.ref for step in phase])
         return self.changes[start:]
-
-    def wait(self, refs: Sequence[Ref]) -> None:
-        """Wait for objects to be ready, within what is left of the timeout."""
-        if not self.check_mode:
-            wait_until_ready(self.client, refs, timeout=self.deadline, grace=self.grace)
 
     def delete(self, refs: Iterable[Ref], *, wait: bool = False) -> list[Change]:
         """Delete those of the objects that exist, last phase first.
@@ -87,8 +81,8 @@ class Applier:
         start = len(self.changes)
         for phase in reversed(in_phases(self.client.get_existing(refs), Ref.of)):
             self._record(self._delete_one, phase)
-            if wait and not self.check_mode:
-                wait_until_gone(self.client, phase, timeout=self.deadline)
+            if wait:
+                self.waiter.until_gone(phase)
         return self.changes[start:]
 
     def _write_phase(self, steps: Sequence[Step], backends: Sequence[Ref]) -> None:
@@ -96,9 +90,9 @@ class Applier:
         while blocked := self._write_all(steps, is_settling=not settling.passed()):
             if settling.passed() and any(map(_awaits_webhook, blocked.values())):
                 # If the webhook's own pods are doomed, this says why instead of waiting in vain.
-                self.wait(backends)
+                self.waiter.until_ready(backends)
             steps = [step for step in steps if step.ref in blocked]
-            if self.deadline.passed():
+            if self.waiter.deadline.passed():
                 raise Error(f"{steps[0].manifest}: {blocked[steps[0].ref]}")
             time.sleep(pause)
             pause = min(2 * pause, 2)

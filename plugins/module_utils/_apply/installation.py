@@ -12,7 +12,7 @@ from typing import Any
 
 from .._module import Task
 from .._readiness.verdicts import Readiness
-from .._readiness.wait import GRACE_SECONDS, wait_until_ready
+from .._readiness.waiter import Waiter
 from .._rules.errors import refuse
 from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
 from .applier import FIELD_MANAGER, Applier
@@ -21,14 +21,6 @@ from .changes import Change
 from .plan import Step, locate, still_served
 
 _PROTECTED = (CRD, NAMESPACE, ("", "PersistentVolumeClaim"))
-
-
-def waiting_options() -> dict[str, Any]:
-    """Return the argument spec of the doc fragment `trimtab.k8s.waiting`."""
-    return {
-        "timeout": {"type": "int", "default": 300},
-        "grace": {"type": "int", "default": GRACE_SECONDS},
-    }
 
 
 def applying_options() -> dict[str, Any]:
@@ -76,14 +68,14 @@ class Installation:
         self.apply_set = apply_set
         self.members = apply_set.members() if apply_set else []
         self.kept: list[Ref] = []
+        self.waiter = Waiter(task)
         self.applier = Applier(
             task.client,
             task.changes,
+            self.waiter,
             check_mode=task.check_mode,
             field_manager=task.params["field_manager"],
             force_conflicts=task.params["force_conflicts"],
-            timeout=task.params["timeout"],
-            grace=task.params["grace"],
         )
 
     def plan(self, manifests: Sequence[Manifest]) -> list[Step]:
@@ -140,9 +132,8 @@ class Installation:
         return [step for step in steps if step.ref != home]
 
     def wait(self, refs: Sequence[Ref], also: Callable[[Object], Readiness] | None = None) -> None:
-        if self.task.params["wait"] and not self.task.check_mode:
-            deadline, grace = self.applier.deadline, self.applier.grace
-            wait_until_ready(self.task.client, refs, timeout=deadline, grace=grace, also=also)
+        if self.task.params["wait"]:
+            self.waiter.until_ready(refs, also)
 
     def strays(self, refs: Collection[Ref]) -> list[Object]:
         """Return the members that are not among `refs`."""

@@ -13,7 +13,6 @@ from .._apply.plan import Step, locate
 from .._manifests.sources import load
 from .._module import Task
 from .._readiness.verdicts import READY, Readiness
-from .._readiness.wait import wait_until_gone
 from .._rules.errors import InputError, refuse
 from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
 from .._rules.phases import Phase, phase_of
@@ -123,8 +122,7 @@ def _remove(installation: Installation, manifests: Sequence[Manifest]) -> dict[s
     # Whatever `wait` says: with the operator gone, nobody would clear these finalizers.
     custom = [obj for obj in going if phase_of(Ref.of(obj)) is Phase.CUSTOM_RESOURCES]
     applier.delete(map(Ref.of, (*leaving, *custom)))
-    if not task.check_mode:
-        wait_until_gone(task.client, [*leaving, *custom], timeout=applier.deadline)
+    installation.waiter.until_gone([*leaving, *custom])
     installation.delete([obj for obj in going if obj not in custom])
 
     if held := [obj for obj in staying if dig(obj, "metadata", "finalizers")]:

@@ -13,7 +13,7 @@ from .._apply.applier import Applier
 from .._apply.changes import Change
 from .._kube.client import Client
 from .._module import Task
-from .._readiness.wait import wait_until_gone
+from .._readiness.waiter import Waiter
 from .._rules.errors import ApiError, Error, InputError, RolloutError, refuse
 from .._rules.objects import Object, Ref, condition, dig
 from . import credentials, manifests, survey
@@ -172,7 +172,7 @@ class _Installation:
             self.task.warn(f"Router {self.ref.namespace}/{self.ref.name}: {text}")
 
     def _await_service(self, applier: Applier) -> dict[str, Any]:
-        applier.wait([self.ref])
+        applier.waiter.until_ready([self.ref])
         if not self.verifies:
             return {}
         url, grace = self.params["verify_url"], self.params["grace"]
@@ -210,7 +210,7 @@ class _Installation:
             with suppress(ApiError):
                 path = self.client.path(Ref.of(pod))
                 self.client.request("DELETE", path, body={"gracePeriodSeconds": 1})
-        applier.wait([self.ref])
+        applier.waiter.until_ready([self.ref])
 
 
 def _restart_on_change(workload: Workload, secrets: Sequence[Object | None]) -> None:
@@ -234,8 +234,8 @@ def _remove(task: Task) -> None:
         if account and account not in _other_accounts(client, deployment):
             ours += _ours(task, [Ref("v1", "ServiceAccount", account, namespace)])
     _applier(task).delete(ours)
-    if task.params["wait"] and not task.check_mode:  # Until then their ports are taken.
-        wait_until_gone(client, pods, timeout=task.params["timeout"])
+    if task.params["wait"]:  # Until then their ports are taken.
+        Waiter(task).until_gone(pods)
 
 
 def _other_accounts(client: Client, router: Object) -> set[str]:
@@ -253,11 +253,10 @@ def _applier(task: Task) -> Applier:
     return Applier(
         task.client,
         task.changes,
+        Waiter(task),
         check_mode=task.check_mode,
         field_manager=_FIELD_MANAGER,
         force_conflicts=task.params["force_conflicts"],
-        timeout=task.params["timeout"],
-        grace=task.params["grace"],
     )
 
 
