@@ -17,7 +17,7 @@ from ._rules.errors import Error
 
 # These may hold Secrets or credentials. `no_log` would star out each of their words, such as
 # "default" or "Secret", wherever it appears in the result.
-_NOT_ECHOED = ("definition", "kubeconfig")
+_NOT_ECHOED = ("chart", "definition", "kubeconfig", "values")
 
 
 class _DiscreetModule(AnsibleModule):

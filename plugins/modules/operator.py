@@ -130,8 +130,8 @@ def main() -> None:
     run_module(
         manage,
         options,
-        required_if=[("state", "present", ["src"])],
-        required_one_of=[("src", "namespace")],
+        required_if=[("state", "present", ["src", "chart"], True)],
+        required_one_of=[("src", "chart", "namespace")],
     )
 
 

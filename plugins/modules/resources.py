@@ -159,7 +159,7 @@ def main() -> None:
     run_module(
         converge,
         options,
-        required_one_of=[("src", "definition", "apply_set")],
+        required_one_of=[("src", "chart", "definition", "apply_set")],
         required_by={"apply_set": "namespace"},
     )
 

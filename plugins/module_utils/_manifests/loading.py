@@ -10,7 +10,7 @@ import base64
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,11 @@ def load(module: Any, paths: Sequence[str], definition: Any = None) -> list[Mani
 
 def from_text(text: str, source: str) -> list[Manifest]:
     """Return the manifests in text that was rendered or downloaded. `source` names it in errors."""
-    documents = [each for placed in parse(text, source) for each in _unpacked(*placed)]
+    return from_documents(parse(text, source))
+
+
+def from_documents(parsed: Iterable[tuple[str, Any]]) -> list[Manifest]:
+    documents = [each for placed in parsed for each in _unpacked(*placed)]
     refuse([f"{at}: {problem}" for at, content in documents for problem in shape_problems(content)])
     return [Manifest(content, origin) for origin, content in documents]
 

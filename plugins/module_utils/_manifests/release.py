@@ -3,9 +3,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from .._rules.objects import Manifest
+from .._rules.objects import Manifest, Object
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """What a chart was rendered from. `files` and `values` are digests."""
+
+    name: str
+    namespace: str
+    chart: str
+    version: str
+    values: str
+    files: str = ""
+    """Empty for what Helm installed, where the version has to vouch for them."""
+    is_upgrade: bool = False
+
+    def repeats(self, earlier: Rendering | None) -> bool:
+        if not earlier or earlier.files not in ("", self.files):
+            return False
+        return self == replace(earlier, files=self.files, is_upgrade=self.is_upgrade)
 
 
 @dataclass(frozen=True)
@@ -17,10 +36,21 @@ class Release:
     """Empty unless the source states it, as a chart or a bundle does."""
     hooks: list[Manifest] = field(default_factory=list)
     """A chart's hooks, which run at their moment and are not among the manifests."""
+    rendering: Rendering | None = None
 
     def __add__(self, other: Release) -> Release:
         return Release(
             self.manifests + other.manifests,
             self.version or other.version,
             self.hooks + other.hooks,
+            self.rendering or other.rendering,
         )
+
+    def has_objects_of(self, other: Release) -> bool:
+        """Say whether two releases hold the same objects and hooks, in whatever order."""
+        sides = ((self.manifests, other.manifests), (self.hooks, other.hooks))
+        return all(_contents(ours) == _contents(theirs) for ours, theirs in sides)
+
+
+def _contents(manifests: list[Manifest]) -> list[Object]:
+    return [manifest.content for manifest in sorted(manifests, key=lambda each: each.ref)]

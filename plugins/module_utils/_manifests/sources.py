@@ -7,6 +7,7 @@ from typing import Any
 
 from .._module import Task
 from .._rules.errors import InputError, refuse
+from .chart import rendering as charts
 from .loading import load as read
 from .release import Release
 
@@ -15,18 +16,21 @@ def source_options() -> dict[str, Any]:
     """Return the argument spec of the doc fragment `trimtab.k8s.sources`."""
     return {
         "src": {"type": "list", "elements": "path"},
+        **charts.chart_options(),
     }
 
 
-def load(task: Task) -> Release:
+def load(task: Task, recall: charts.Recall | None = None) -> Release:
     """Return what `src` holds, then what `definition` does. All problems are reported at once."""
-    release = Release()
     problems: list[str] = []
+    parts = [charts.render(task, task.params["chart"], recall)] if task.params["chart"] else []
     for given in task.params["src"] or ():
         try:
-            release += _load_one(task, given)
+            parts.append(_load_one(task, given, recall))
         except InputError as error:
             problems += error.problems
+    problems = problems or charts.misplaced_options(task.params, parts)
+    release = sum(parts, Release())
     try:
         release += Release(read(task.module, (), task.params.get("definition")))
     except InputError as error:
@@ -35,5 +39,7 @@ def load(task: Task) -> Release:
     return release
 
 
-def _load_one(task: Task, given: str) -> Release:
+def _load_one(task: Task, given: str, recall: charts.Recall | None) -> Release:
+    if charts.is_chart(given):
+        return charts.render(task, given, recall)
     return Release(read(task.module, [given]))

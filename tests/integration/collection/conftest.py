@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from support.charts import Helm
 from support.cluster import unique
 
 
@@ -9,6 +10,12 @@ from support.cluster import unique
 def group():
     """An API group that no other test uses."""
     return f"{unique('g')}.example.com"
+
+
+@pytest.fixture
+def helm(request, cluster, tmp_path):
+    """Helm 4, or the major version that the test is parametrized with."""
+    return Helm(getattr(request, "param", 4), cluster, tmp_path / "helm")
 
 
 @pytest.fixture
