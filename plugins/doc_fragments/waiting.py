@@ -18,3 +18,38 @@ options:
     type: int
     default: 30
 """
+
+    CONDITIONS = r"""
+options:
+  wait_for:
+    description:
+      - Your own conditions for when objects of a kind are ready, in place of the usual rules. All
+        the entries that cover an object must hold, and its status must be of its latest generation.
+      - Each entry has a O(wait_for[].condition) or a O(wait_for[].field), and must cover one of the
+        task's objects.
+    type: list
+    elements: dict
+    suboptions:
+      kind:
+        description: The kind of the objects that the entry covers.
+        type: str
+        required: true
+      api_version:
+        description: Covers only the kind of this API group, in any version.
+        type: str
+      name:
+        description: Covers only objects of this name.
+        type: str
+      condition:
+        description: The type of a status condition, such as V(Synced).
+        type: str
+      status:
+        description: The status that the condition must have. V(True) if omitted.
+        type: raw
+      field:
+        description: A path into the object, such as V(status.phase) or V(status.nodes[0].state).
+        type: str
+      value:
+        description: The value that the field must have. If omitted, any that is not empty or false.
+        type: raw
+"""

@@ -11,7 +11,8 @@ version_added: 0.1.0
 author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Watches objects until all are ready. A Job must have completed, a Service must have a ready pod
-    behind it, and a custom resource must have been reported on by its controller.
+    behind it, and a custom resource's conditions and phase must say that it works.
+  - An object that cannot be judged passes, but is listed in RV(unverified) and is not RV(ready).
   - Stops early when a rollout is doomed, and names the pod, the cause and a remedy.
 options:
   kind:
@@ -39,6 +40,7 @@ options:
     elements: dict
 extends_documentation_fragment:
   - trimtab.k8s.waiting
+  - trimtab.k8s.waiting.conditions
   - trimtab.k8s.connection
   - trimtab.k8s.attributes
 attributes:
@@ -66,13 +68,30 @@ EXAMPLES = r"""
         name: storefront
     timeout: 900
     grace: 120
+
+- name: Wait by a condition of your own
+  trimtab.k8s.rollout:
+    api_version: example.com/v1
+    kind: Database
+    name: orders
+    namespace: shop
+    wait_for:
+      - kind: Database
+        condition: Migrated
 """
 
 RETURN = r"""
 ready:
-  description: Whether all the objects are ready.
+  description: Whether all the objects are ready. It is false if one is unverified.
   returned: unless the input was refused
   type: bool
+unverified:
+  description:
+    - The objects that passed because they cannot be judged, each with its C(api_version), C(kind),
+      C(name) and C(namespace), a one-word C(reason) and a C(message).
+  returned: unless the input was refused
+  type: list
+  elements: dict
 diagnoses:
   description: Why each object is not ready, with its C(kind), C(name) and C(namespace).
   returned: unless the input was refused
@@ -120,8 +139,8 @@ diagnoses:
 from typing import Any
 
 from ..module_utils._module import Task, run_module
-from ..module_utils._readiness.wait import wait_until_ready
-from ..module_utils._readiness.waiter import waiting_options
+from ..module_utils._readiness.expectations import wait_for_option
+from ..module_utils._readiness.waiter import Waiter, waiting_options
 from ..module_utils._rules.errors import InputError, RolloutError, UnknownKindError
 from ..module_utils._rules.objects import Ref
 from ..module_utils._subject import find_resource, place
@@ -156,11 +175,11 @@ def named_objects(task: Task) -> list[Ref]:
 
 
 def wait(task: Task) -> dict[str, Any]:
-    timeout, grace = 0 if task.check_mode else task.params["timeout"], task.params["grace"]
+    waiter = Waiter(task)
     try:
-        wait_until_ready(
-            task.client, named_objects(task), timeout=timeout, grace=grace, strict=True
-        )
+        refs = named_objects(task)
+        waiter.check_wait_for(refs)
+        waiter.until_serving(refs)
     except RolloutError as error:
         error.details["ready"] = False
         if task.check_mode:
@@ -170,7 +189,7 @@ def wait(task: Task) -> dict[str, Any]:
         if task.check_mode:  # An earlier task may have been about to create it.
             return {"ready": False, "diagnoses": [], "msg": str(error)}
         raise
-    return {"ready": True, "diagnoses": []}
+    return {"ready": not waiter.unverified, "diagnoses": []}
 
 
 def main() -> None:
@@ -182,6 +201,7 @@ def main() -> None:
         "namespace": {"type": "str"},
         "objects": {"type": "list", "elements": "dict"},
         **waiting_options(),
+        **wait_for_option(),
     }
     choices = [("name", "selector", "objects")]
     run_module(wait, options, required_one_of=choices, mutually_exclusive=choices)

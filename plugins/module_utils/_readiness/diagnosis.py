@@ -12,9 +12,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from .._rules.objects import Object, Ref, condition, dig
-from .verdicts import Patience, Readiness
+from .state import Patience, Readiness
 
 _RESTARTS_OF_A_LOOP = 3
+_DENIALS_OF_A_LOOP = 3
 _LOG_LINES_SHOWN = 15
 _EVENTS_SHOWN = 5
 
@@ -28,6 +29,9 @@ _DENIAL = re.compile(
     r'User "(?P<user>[^"]+)" cannot (?P<verb>\w+) resource "(?P<resource>[^"]+)"'
     r' in API group "(?P<group>[^"]*)"(?: in the namespace "(?P<namespace>[^"]+)")?'
 )
+_TOLERATED = re.compile(
+    r"\b(warn|warning|optional|continuing|ignoring|skipping|falling back)\b", re.IGNORECASE
+)
 _MISSING = re.compile(r'(secret|configmap) "([^"]+)" not found', re.IGNORECASE)
 _MISSING_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap)|non-existent (\w+) key")
 _PULL_REFUSED = re.compile(
@@ -37,8 +41,7 @@ _PULL_REFUSED = re.compile(
 )
 _REMEDIES = {
     "NotFound": "Check the kind, name and namespace, or the controller that should create it.",
-    "NoStatus": "Check that the operator of this kind runs, and watches this namespace.",
-    "NoMatchingNode": "Label a node to match, or change the selector or the tolerations.",
+    "ConditionNotMet": "Compare wait_for with its status. If it is only slow, raise the timeout.",
     "NoAddress": "Check that the cluster has a load balancer controller, or use another type.",
     "NoEndpoints": "Check that the Service's selector matches pods, and that they are ready.",
     "OnDelete": "Delete the old pods, or use the RollingUpdate strategy.",
@@ -96,7 +99,7 @@ def render(diagnosis: Mapping[str, Any]) -> str:
 def from_readiness(state: Readiness) -> Finding:
     """The finding when the object's own status is all there is to go by."""
     cause = "timeout" if state.patience is Patience.ENDLESS else "failed"
-    cause = {"NotFound": "not_found", "NoMatchingNode": "unschedulable"}.get(state.reason, cause)
+    cause = "not_found" if state.reason == "NotFound" else cause
     remedy = "Look at its status and events. If it is only slow, raise the timeout."
     if state.patience is not Patience.ENDLESS:
         remedy = "Look at its status and events, and at its controller's log."
@@ -255,7 +258,8 @@ def _from_run(status: Object, log: str) -> Finding:
     ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}
     # Restarts of long ago say nothing about a container that is running now.
     is_looping = is_down and restarts >= _RESTARTS_OF_A_LOOP
-    finding = _bind_failure(lines) or _denial(lines[-_LOG_LINES_SHOWN:])
+    complaints = ["" if _TOLERATED.search(line) else line for line in lines]
+    finding = _bind_failure(complaints) or _denial(complaints, is_down=is_down)
     if not finding and is_down and ended.get("reason") == "OOMKilled":
         patience = Patience.NORMAL if restarts else Patience.ENDLESS
         text, remedy = "a container runs out of memory", "Raise the container's memory limit."
@@ -301,14 +305,18 @@ def _bind_failure(lines: Sequence[str]) -> Finding | None:
     return Finding("bind_failure", "", text, remedy, Patience.NORMAL, port=port)
 
 
-def _denial(lines: Sequence[str]) -> Finding | None:
-    for line in reversed(lines):
-        if found := _DENIAL.search(re.sub(r'\\+"', '"', line)):
+def _denial(lines: Sequence[str], *, is_down: bool) -> Finding | None:
+    """Programs probe for optional rights. A denial dooms only one that dies or keeps asking."""
+    lines = [re.sub(r'\\+"', '"', line) for line in lines]
+    for line in reversed(lines[-_LOG_LINES_SHOWN:]):
+        if found := _DENIAL.search(line):
+            is_stuck = is_down or sum(found[0] in each for each in lines) >= _DENIALS_OF_A_LOOP
+            patience = Patience.NORMAL if is_stuck else Patience.ENDLESS
             place = f"in namespace {found['namespace']}" if found["namespace"] else "cluster-wide"
             resource = ".".join(filter(None, (found["resource"], found["group"])))
             remedy = f"Grant {found['user']} the right to {found['verb']} {resource} {place}."
             text = f"the API server denies a container's request: {found[0]}"
-            return Finding("rbac", "", text, remedy, Patience.NORMAL)
+            return Finding("rbac", "", text, remedy, patience)
     return None
 
 

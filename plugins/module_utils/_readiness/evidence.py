@@ -18,7 +18,8 @@ from .._kube.client import Client
 from .._rules.errors import Error
 from .._rules.objects import Object, Ref, condition, dig
 from .diagnosis import Finding, from_pod, from_refusal, severity, troubled_container
-from .verdicts import Patience, is_observed
+from .state import Patience
+from .verdicts import is_observed
 
 _PODS_EXAMINED = 3
 _YOUNG_SECONDS = 10

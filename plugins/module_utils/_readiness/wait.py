@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -12,10 +12,11 @@ from .._kube.client import Client
 from .._kube.mirror import Mirror
 from .._rules.errors import Error, RolloutError
 from .._rules.objects import Object, Ref, condition, dig
-from .._rules.phases import Phase, phase_of
 from .diagnosis import Finding, from_readiness, render, warnings
-from .evidence import awaits_first_pod, events_of, examine, has_endpoints, just_started
-from .verdicts import NO_STATUS, READY, Patience, Readiness, readiness, runs_unprobed
+from .evidence import events_of, examine, just_started
+from .judge import Judge
+from .state import READY, Patience, Readiness
+from .verdicts import runs_unprobed
 
 GRACE_SECONDS = 30
 
@@ -25,7 +26,6 @@ _EXAMINATION_SECONDS = 2
 _STEADY_SECONDS = 3
 _STEADY_SECONDS_AFTER_CRASH = 10
 _MOST_SHOWN = 10
-_GIVEN_UP = Readiness(True, reason=NO_STATUS.reason)
 
 
 class Deadline:
@@ -53,7 +53,7 @@ class Progress:
     first_seen: dict[tuple[str | None, ...], float] = field(default_factory=dict)
 
     def observe(self, state: Readiness, now: float) -> None:
-        if (state.ready, state.reason) != (self.state.ready, self.state.reason):
+        if _gist(state) != _gist(self.state):
             self.since = now
         self.state = state
 
@@ -66,9 +66,16 @@ class Progress:
         needed = _STEADY_SECONDS_AFTER_CRASH if self.has_crashed else _STEADY_SECONDS
         return self.state.ready and (not runs_unprobed(obj) or now - self.since >= needed)
 
+    def is_given_up(self, obj: Object | None, now: float, grace: float) -> bool:
+        """Say whether an unverified object has had its time. An old one has had it already."""
+        if not (self.state.unverified and obj):
+            return False
+        age = time.time() - datetime.fromisoformat(obj["metadata"]["creationTimestamp"]).timestamp()
+        return self.state.patience.is_spent(max(age, now - self.since), grace)
+
     def doom(self, now: float, grace: float) -> Finding | None:
         """Return the finding that has outlasted its patience, if there is one."""
-        if self.state.ready:
+        if self.state.passes:
             return None
         for finding in self.findings:
             if finding.patience.is_spent(now - self.first_seen[finding.key], grace):
@@ -82,26 +89,23 @@ class Progress:
         return replace(finding, message=f"{self.state.message}; {finding.message}")
 
 
+def _gist(state: Readiness) -> tuple[object, ...]:
+    return state.ready, state.unverified, state.reason, state.patience
+
+
 def wait_until_ready(
-    client: Client,
+    judge: Judge,
     refs: Sequence[Ref],
-    *,
-    timeout: float | Deadline,
-    grace: float = GRACE_SECONDS,
-    strict: bool = False,
-    also: Callable[[Object], Readiness] | None = None,
-) -> list[Object]:
-    """Return the objects once all are ready. Raise RolloutError if one is doomed or time is up.
+    deadline: Deadline,
+    grace: float,
+    unverified: dict[Ref, Readiness],
+) -> None:
+    """Return once each object is ready or unverified, and bring `unverified` up to date.
 
-    The error's `details["diagnoses"]` is a list of mappings: api_version, kind, name, namespace,
-    cause, reason, message, pod, container, exit_code, port, log, events and remedy. `grace` is how
-    long trouble that may pass is tolerated. `also` is a further test for objects that are ready.
-
-    A set of manifests may rightly hold a Service without pods, or a custom resource that never gets
-    a status. Objects that the user named one by one are waited for with `strict`, where they fail.
+    Raise RolloutError if one is doomed or time is up. Its `details["diagnoses"]` is as the module
+    `rollout` documents it. `grace` is how long trouble that may pass is tolerated.
     """
-    deadline = timeout if isinstance(timeout, Deadline) else Deadline(timeout)
-    judge = _Judge(client, grace, strict, also)
+    client = judge.client
     objects = client.get_many(refs)
     states = {ref: judge(ref, obj) for ref, obj in objects.items()}
     now = time.monotonic()
@@ -110,19 +114,18 @@ def wait_until_ready(
         is_unproven = ref not in pending and runs_unprobed(obj)
         if obj and is_unproven and (restarts := just_started(client, obj)):
             pending[ref] = Progress(states[ref], now, has_crashed=any(restarts))
-    with Mirror(client, {ref: objects[ref] for ref in pending}) as mirror:
-        _follow(client, mirror, pending, judge, deadline, grace)
-    states |= {ref: progress.state for ref, progress in pending.items()}
-    for ref in (ref for ref, state in states.items() if state == _GIVEN_UP):
-        client.warnings[f"{ref} may not be ready: {NO_STATUS.message}"] = None
-    return [mirror.last_seen.get(ref) or objects[ref] or {} for ref in refs]
+    try:
+        if not all(each.is_given_up(objects[ref], now, grace) for ref, each in pending.items()):
+            with Mirror(client, {ref: objects[ref] for ref in pending}) as mirror:
+                _follow(client, mirror, pending, judge, deadline, grace)
+    finally:
+        for ref in refs:
+            unverified.pop(ref, None)
+        unverified |= {ref: each.state for ref, each in pending.items() if each.state.unverified}
 
 
-def wait_until_gone(
-    client: Client, objects: Sequence[Object], *, timeout: float | Deadline
-) -> None:
+def wait_until_gone(client: Client, objects: Sequence[Object], deadline: Deadline) -> None:
     """Return once the objects no longer exist. Raise RolloutError if time is up."""
-    deadline = timeout if isinstance(timeout, Deadline) else Deadline(timeout)
     uids = {Ref.of(obj): obj["metadata"]["uid"] for obj in objects}
     with Mirror(client, {ref: obj for ref, obj in client.get_many(uids).items() if obj}) as mirror:
         while left := {
@@ -136,37 +139,11 @@ def wait_until_gone(
             mirror.wait_for_change(min(_TICK_SECONDS, deadline.left()))
 
 
-@dataclass(frozen=True)
-class _Judge:
-    """The readiness rules, with the facts that lie outside the object."""
-
-    client: Client
-    grace: float
-    strict: bool
-    also: Callable[[Object], Readiness] | None
-
-    def __call__(self, ref: Ref, obj: Object | None) -> Readiness:
-        resource = self.client.resource(ref.api_version, ref.kind)
-        is_custom = phase_of(ref) is Phase.CUSTOM_RESOURCES
-        state = readiness(obj, expects_status=is_custom and "status" in resource.subresources)
-        if obj is None:
-            return state
-        if state == NO_STATUS and not self.strict:
-            created = datetime.fromisoformat(obj["metadata"]["creationTimestamp"])
-            return _GIVEN_UP if time.time() - created.timestamp() >= self.grace else state
-        if state.reason == "Unbound" and awaits_first_pod(self.client, obj):
-            return READY
-        selects_pods = ref.group_kind == ("", "Service") and dig(obj, "spec", "selector")
-        if state.ready and self.strict and selects_pods and not has_endpoints(self.client, obj):
-            return Readiness(False, "no ready pod is behind it", "NoEndpoints")
-        return self.also(obj) if state.ready and self.also else state
-
-
 def _follow(
     client: Client,
     mirror: Mirror,
     pending: dict[Ref, Progress],
-    judge: _Judge,
+    judge: Judge,
     deadline: Deadline,
     grace: float,
 ) -> None:
@@ -178,9 +155,12 @@ def _follow(
             last = mirror.last_seen.get(ref) if ref.group_kind == ("batch", "Job") else None
             is_done = last and condition(last, "Complete").get("status") == "True"
             progress.observe(READY if is_done else judge(ref, objects[ref]), now)
-        unready = {ref: each for ref, each in pending.items() if not each.state.ready}
-        is_steady = all(each.is_steady(objects[ref], now) for ref, each in pending.items())
-        if is_steady or (out_of_time and not unready):
+        unready = {ref: each for ref, each in pending.items() if not each.state.passes}
+        is_settled = all(
+            each.is_steady(objects[ref], now) or each.is_given_up(objects[ref], now, grace)
+            for ref, each in pending.items()
+        )
+        if is_settled or (out_of_time and not unready):
             return
         # A verdict rests on fresh evidence.
         is_ending = out_of_time or any(each.doom(now, grace) for each in unready.values())

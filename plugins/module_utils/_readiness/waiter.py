@@ -3,13 +3,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from .._module import Task
+from .._rules.errors import InputError
 from .._rules.objects import Object, Ref
-from .verdicts import Readiness
+from .expectations import Expectation
+from .judge import Judge
+from .state import Readiness
+from .verdicts import Rule
 from .wait import GRACE_SECONDS, Deadline, wait_until_gone, wait_until_ready
+
+_MOST_NAMED = 5
 
 
 def waiting_options() -> dict[str, Any]:
@@ -28,17 +34,45 @@ class Waiter:
 
     def __init__(self, task: Task) -> None:
         self._task = task
+        self._expectations = [Expectation.of(each) for each in task.params.get("wait_for") or ()]
         self.deadline = Deadline(task.params["timeout"])
-        self.unverified: list[Object] = task.reported.setdefault("unverified", [])
+        self.unverified: dict[Ref, Readiness] = {}
+        task.reported.setdefault("unverified", [])
 
-    def until_ready(
-        self, refs: Sequence[Ref], also: Callable[[Object], Readiness] | None = None
-    ) -> None:
-        """Raise RolloutError unless each object becomes ready, or is added to `unverified`."""
+    def check_wait_for(self, refs: Collection[Ref]) -> None:
+        """Refuse a condition that covers none of the task's objects: it would pass unnoticed."""
+        for each in self._expectations:
+            if not any(map(each.covers, refs)):
+                wanted = " ".join(filter(None, (each.api_version, each.kind, each.name)))
+                kinds = ", ".join(sorted({ref.kind for ref in refs})) or "none"
+                raise InputError(f"wait_for: no object is a {wanted}. The task's kinds: {kinds}")
+
+    def until_ready(self, refs: Sequence[Ref], also: Rule | None = None) -> None:
+        """Raise RolloutError unless each object becomes ready, or is listed as unverified."""
         if not self._task.check_mode:
-            client, grace = self._task.client, self._task.params["grace"]
-            wait_until_ready(client, refs, timeout=self.deadline, grace=grace, also=also)
+            expectations = self._expectations if self._task.params["wait"] else ()
+            self._wait(Judge(self._task.client, expectations, also), refs, self.deadline)
+
+    def until_serving(self, refs: Sequence[Ref]) -> None:
+        """The same for objects that the user named. Check mode takes one look at them."""
+        judge = Judge(self._task.client, self._expectations, needs_endpoints=True)
+        self._wait(judge, refs, Deadline(0) if self._task.check_mode else self.deadline)
 
     def until_gone(self, objects: Sequence[Object]) -> None:
         if not self._task.check_mode:
-            wait_until_gone(self._task.client, objects, timeout=self.deadline)
+            wait_until_gone(self._task.client, objects, self.deadline)
+
+    def _wait(self, judge: Judge, refs: Sequence[Ref], deadline: Deadline) -> None:
+        known = set(self.unverified)
+        try:
+            wait_until_ready(judge, refs, deadline, self._task.params["grace"], self.unverified)
+        finally:
+            self._task.reported["unverified"] = [
+                {**ref.as_result(), "reason": state.reason, "message": state.message}
+                for ref, state in self.unverified.items()
+            ]
+        new = [ref for ref in self.unverified if ref not in known]
+        for ref in new[:_MOST_NAMED]:
+            self._task.warn(f"{ref} may not be ready: {self.unverified[ref].message}")
+        if len(new) > _MOST_NAMED:
+            self._task.warn(f"{len(new) - _MOST_NAMED} more objects are listed in `unverified`.")
