@@ -11,6 +11,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from .._rules.objects import Object, dig
@@ -58,13 +59,18 @@ def words(name: object) -> str:
     return " ".join(_WORD.findall(str(name).rpartition("/")[2])).lower()
 
 
+@lru_cache(maxsize=1024)
+def _meaning_of(type_: str) -> Meaning:
+    found = (meaning for name, meaning in _MEANINGS.items() if re.fullmatch(name, words(type_)))
+    return next(found, Meaning.NONE)
+
+
 @dataclass(frozen=True)
 class Condition:
     type: str
     status: str = "not reported"
     reason: str = ""
     message: str = ""
-    is_advice: bool = False
     is_stale: bool = False
     is_current: bool = False
     """It names the latest generation. One that names none is neither stale nor current."""
@@ -79,9 +85,7 @@ class Condition:
 
     @property
     def meaning(self) -> Meaning:
-        name = self.name
-        found = (meaning for pattern, meaning in _MEANINGS.items() if re.fullmatch(pattern, name))
-        return Meaning.NONE if self.is_advice else next(found, Meaning.NONE)
+        return _meaning_of(self.type)
 
     def __str__(self) -> str:
         detail = self.message or self.reason
@@ -119,7 +123,6 @@ class Conditions(dict[str, Condition]):
                 str(dig(entry, "status", default="Unknown")).capitalize(),
                 str(entry.get("reason") or ""),
                 str(entry.get("message") or ""),
-                is_advice=entry.get("severity") == "Info" and entry.get("type") != "Ready",
                 is_stale=0 < dated < generation,
                 is_current=0 < dated >= generation,
             )

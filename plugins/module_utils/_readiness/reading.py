@@ -20,6 +20,7 @@ UNCLEAR = unverified("its status does not say whether it works", "UnclearStatus"
 # Lists whose entries have conditions: the Gateway API's, and an ImageStream's.
 _PARTS = {"listeners": "listener", "parents": "parent", "ancestors": "ancestor", "tags": "tag"}
 _PHASE_FIELDS = ("phase", "state", "status", "health", "currentStatus", "printableStatus")
+_STATE_FIELD = re.compile("(?!last |previous ).* (phase|state|status)")
 
 _FAILED = re.compile(
     r"(.* )?(failed|failure|error|errored)|(failed|error) .*"
@@ -28,6 +29,7 @@ _FAILED = re.compile(
 _NOT_YET = re.compile(
     r"(creating|initiali[sz]ing|installing|deploying|provisioning|starting|restarting|updating"
     r"|upgrading|reconciling|progressing|pending|waiting|applying changes|setting up)( .*)?"
+    r"|scaling (up|down)|migrating( .*)?"
     r"|(.* )?in progress|new|not ready|degraded|unhealthy|unavailable|missing|red"
 )
 _PAUSED = re.compile("paused|suspended|stopped|hibernated")
@@ -67,6 +69,8 @@ def _from_conditions(conditions: Conditions) -> Iterator[Readiness]:
     # Ready or Available sums up the parts, some of which may be optional.
     summary = [conditions[type_] for type_ in ("Ready", "Available") if type_ in conditions][:1]
     required = health if summary else [*health, *outcomes, *conditions.that_mean(Meaning.PART)]
+    if not summary:  # Whatever it is about, a condition may give a failure as its reason.
+        required += [c for c in conditions.that_mean(Meaning.NONE) if _blames_a_failure(c)]
     has_fresh_summary = any(each.is_current for each in summary)
     objections = [
         *(each for each in conditions.that_mean(Meaning.FAILURE, Meaning.TROUBLE) if each.is_true),
@@ -82,14 +86,20 @@ def _from_conditions(conditions: Conditions) -> Iterator[Readiness]:
             continue
         if (each.is_true and each.meaning is Meaning.PAUSE) or each.reason == "ReconcilePaused":
             yield unverified(f"it is paused ({each})", "Paused")
-        elif each.type == "Progressing" and re.search("DeadlineExceeded|Blocked", each.reason):
+        elif each.type == "Progressing" and re.search("Exceeded|Blocked|Aborted", each.reason):
             yield failed(str(each), each.reason)
         elif each.is_true and each.meaning is Meaning.OUTCOME and _FINISHED.fullmatch(each.name):
-            yield FINISHED
+            yield failed(str(each), each.reason) if each.reason.endswith("Failed") else FINISHED
         elif each.is_true and _proves(each, required):
             yield READY
     if conditions["Running"].reason == "Running" and not (summary or outcomes):
         yield waiting("its operator is still running")
+
+
+def _blames_a_failure(condition: Condition) -> bool:
+    return condition.status == "False" and bool(
+        re.search("(?<!No)(Failed|Error)$", condition.reason)
+    )
 
 
 def _is_busy(activity: Condition, conditions: Conditions) -> bool:
@@ -110,14 +120,20 @@ def _proves(condition: Condition, required: list[Condition]) -> bool:
 def _from_parts(obj: Object) -> Iterator[Readiness]:
     for field, noun in _PARTS.items():
         parts = [(each, Conditions(obj, each)) for each in mappings(dig(obj, "status", field))]
-        # The entry of a parent that the spec no longer names may stay for ever.
-        if field in ("parents", "ancestors"):
-            parts = [part for part in parts if not _is_left_over(obj, *part)] or parts
+        current = {_name_of(part) for part, conditions in parts if not _is_stale(conditions)}
         for part, conditions in parts:
-            name = _name_of(part)
-            for verdict in _from_conditions(conditions):
-                where = f"{noun} {name}: " if verdict.message else ""
-                yield replace(verdict, message=where + verdict.message)
+            name, verdicts = _name_of(part), list(_from_conditions(conditions))
+            # Controllers leave behind the entries of parents that no longer apply.
+            if current and _is_stale(conditions) and field == "ancestors":
+                verdicts = [unverified("it has not seen the change", "Stale", Patience.NORMAL)]
+            elif current and _is_stale(conditions) and field == "parents":
+                verdicts = verdicts if name in _parents_of(obj) - current else []
+            for verdict in verdicts:
+                yield (
+                    verdict
+                    if verdict.ready
+                    else replace(verdict, message=f"{noun} {name}: {verdict.message}")
+                )
     answered = {_name_of(each) for each in mappings(dig(obj, "status", "parents"))}
     for name in sorted(_parents_of(obj) - answered):
         yield unverified(f"its parent {name} has not answered", "NoStatus", Patience.NORMAL)
@@ -133,9 +149,8 @@ def _name_of(part: Mapping[str, Any]) -> str:
     return str(dig(named, "name") or part.get("tag") or "")
 
 
-def _is_left_over(obj: Object, part: Mapping[str, Any], conditions: Conditions) -> bool:
-    is_stale = all(each.is_stale for each in conditions.values())
-    return is_stale and _name_of(part) not in _parents_of(obj)
+def _is_stale(conditions: Conditions) -> bool:
+    return any(each.is_stale for each in conditions.values())
 
 
 def _from_phases(obj: Object) -> Iterator[Readiness]:
@@ -163,11 +178,15 @@ def _from_phases(obj: Object) -> Iterator[Readiness]:
 
 
 def _from_flags(obj: Object) -> Iterator[Readiness]:
-    """Read flags such as `ready: true`, and counts of replicas."""
+    """Read flags such as `ready: true`, a failure in a field like `jobState`, and counts."""
     status = obj.get("status")
     for field, value in status.items() if isinstance(status, Mapping) else ():
         name = words(field).removeprefix("is ")
-        if value is True and _FAILED.fullmatch(name):
+        state = dig(value, "state", default=value)
+        if _STATE_FIELD.fullmatch(name) and isinstance(state, str):
+            if _FAILED.fullmatch(words(state)):
+                yield failed(f"status.{field} is {state}", state)
+        elif value is True and _FAILED.fullmatch(name):
             yield failed(f"status.{field} is true", "Failed")
         elif value is True and _FINISHED.fullmatch(name):
             yield FINISHED

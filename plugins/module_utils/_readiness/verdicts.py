@@ -126,8 +126,8 @@ def _route(obj: Object) -> Readiness:
     answers = [Conditions(obj, each)["Admitted"] for each in routers]
     if any(answer.is_true for answer in answers):
         return READY
-    if answers:
-        return Readiness(False, str(answers[0]), answers[0].reason, Patience.NORMAL)
+    if refusals := [answer for answer in answers if answer.status == "False"]:
+        return Readiness(False, str(refusals[0]), refusals[0].reason, Patience.NORMAL)
     return waiting("no router has admitted it")
 
 
@@ -151,6 +151,7 @@ _RULES: dict[tuple[str, str], Rule] = {
     ("config.openshift.io", "ClusterOperator"): _requires("Available"),
     ("gateway.networking.k8s.io", "Gateway"): _gateway,
     ("networking.k8s.io", "Ingress"): _ingress,
+    ("operator.openshift.io", "IngressController"): _requires("Available"),
     ("route.openshift.io", "Route"): _route,
     (olm.GROUP, "CatalogSource"): olm.catalog_source,
     (olm.GROUP, "ClusterServiceVersion"): olm.cluster_service_version,

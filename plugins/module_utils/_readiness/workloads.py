@@ -7,6 +7,8 @@ from .._rules.objects import Object, dig
 from .conditions import Conditions
 from .state import FINISHED, READY, Patience, Readiness, failed, unverified, waiting
 
+_ROLLED_OUT = ("", "NewReplicationControllerAvailable")
+
 
 def deployment(obj: Object) -> Readiness:
     counts = _counted(obj, _replicas(obj), updated="updatedReplicas", available="availableReplicas")
@@ -27,7 +29,7 @@ def deployment_config(obj: Object) -> Readiness:
     if progressing.status == "False":
         return failed(str(progressing), progressing.reason, Patience.SHORT)
     counts = deployment(obj)
-    is_rolling = progressing.reason not in ("", "NewReplicationControllerAvailable")
+    is_rolling = progressing.status == "Unknown" or progressing.reason not in _ROLLED_OUT
     if counts.ready and is_rolling and _replicas(obj) and not dig(obj, "spec", "paused"):
         return waiting(str(progressing), progressing.reason)
     return counts
