@@ -44,6 +44,7 @@ extends_documentation_fragment:
   - trimtab.k8s.sources
   - trimtab.k8s.applying
   - trimtab.k8s.waiting
+  - trimtab.k8s.waiting.conditions
   - trimtab.k8s.connection
   - trimtab.k8s.attributes
 """
@@ -97,6 +98,11 @@ conflicts:
   returned: when fields conflict
   type: list
   elements: dict
+unverified:
+  description: What passed the wait unjudged, as M(trimtab.k8s.rollout) returns it.
+  returned: unless the input was refused
+  type: list
+  elements: dict
 diagnoses:
   description: Why objects are not ready, as M(trimtab.k8s.rollout) returns it.
   returned: when waiting fails
@@ -113,6 +119,7 @@ from ..module_utils._apply.installation import applying_options
 from ..module_utils._manifests.sources import source_options
 from ..module_utils._module import run_module
 from ..module_utils._operator.lifecycle import manage
+from ..module_utils._readiness.expectations import wait_for_option
 from ..module_utils._readiness.waiter import waiting_options
 
 
@@ -126,6 +133,7 @@ def main() -> None:
         **source_options(),
         **applying_options(),
         **waiting_options(),
+        **wait_for_option(),
     }
     run_module(
         manage,

@@ -33,12 +33,13 @@ options:
     description:
       - Wait until the objects are ready, as M(trimtab.k8s.rollout) does, before pruning; and until
         deleted objects are gone.
+      - Defaults to V(true) with O(wait_for), and else to V(false).
     type: bool
-    default: false
 extends_documentation_fragment:
   - trimtab.k8s.sources
   - trimtab.k8s.applying
   - trimtab.k8s.waiting
+  - trimtab.k8s.waiting.conditions
   - trimtab.k8s.connection
   - trimtab.k8s.attributes
 """
@@ -99,6 +100,11 @@ conflicts:
   returned: when fields conflict
   type: list
   elements: dict
+unverified:
+  description: What passed the wait unjudged, as M(trimtab.k8s.rollout) returns it.
+  returned: unless the input was refused
+  type: list
+  elements: dict
 diagnoses:
   description: Why objects are not ready, as M(trimtab.k8s.rollout) returns it.
   returned: when waiting fails
@@ -117,6 +123,7 @@ from ..module_utils._apply.applyset import ApplySet
 from ..module_utils._apply.installation import Installation, applying_options
 from ..module_utils._manifests.sources import load, source_options
 from ..module_utils._module import Task, run_module
+from ..module_utils._readiness.expectations import wait_for_option
 from ..module_utils._readiness.waiter import waiting_options
 from ..module_utils._rules.errors import InputError
 from ..module_utils._rules.objects import Ref
@@ -125,6 +132,8 @@ from ..module_utils._rules.objects import Ref
 def converge(task: Task) -> dict[str, Any]:
     params, client = task.params, task.client
     namespace, name = params["namespace"] or "", params["apply_set"]
+    if params["wait"] is None:
+        params["wait"] = bool(params["wait_for"])
     manifests = load(task).manifests
     installation = Installation(
         task, namespace, ApplySet(client, name, namespace) if name else None
@@ -140,6 +149,7 @@ def converge(task: Task) -> dict[str, Any]:
         raise InputError(f"No manifests were given. To delete the set {name}, use state: absent")
     steps = installation.plan(manifests)
     refs = [step.ref for step in steps]
+    installation.waiter.check_wait_for(refs)
     installation.applier.write(installation.begin(steps, refs))
     installation.wait(refs)
     installation.delete(installation.prunable(refs))
@@ -151,10 +161,11 @@ def main() -> None:
         "definition": {"type": "raw"},
         "namespace": {"type": "str"},
         "apply_set": {"type": "str"},
-        "wait": {"type": "bool", "default": False},
+        "wait": {"type": "bool"},
         **source_options(),
         **applying_options(),
         **waiting_options(),
+        **wait_for_option(),
     }
     run_module(
         converge,

@@ -248,6 +248,11 @@ verified:
   type: list
   elements: dict
   sample: [{target: "http://lb.example.com", host: router.default.canary.invalid, status: 200}]
+unverified:
+  description: What passed the wait unjudged, as M(trimtab.k8s.rollout) returns it.
+  returned: unless the input was refused
+  type: list
+  elements: dict
 diagnoses:
   description: Why the rollout failed, as M(trimtab.k8s.rollout) returns it.
   returned: when the router did not come up

@@ -63,6 +63,7 @@ def _install(
     expected = {m.ref.name: m.content for m in manifests if m.ref.group_kind == _CLUSTER_OPERATOR}
     manifests = locate(client, manifests, installation.namespace)
     refs = [manifest.ref for manifest in manifests]
+    installation.waiter.check_wait_for(refs)
     stage_of = dict(zip(refs, stages(manifests), strict=True))
 
     crds = [manifest for manifest in manifests if manifest.ref.group_kind == CRD]

@@ -45,12 +45,12 @@ class Waiter:
             if not any(map(each.covers, refs)):
                 wanted = " ".join(filter(None, (each.api_version, each.kind, each.name)))
                 kinds = ", ".join(sorted({ref.kind for ref in refs})) or "none"
-                raise InputError(f"wait_for: no object is a {wanted}. The task's kinds: {kinds}")
+                raise InputError(f"wait_for: no object matches {wanted}. The task has: {kinds}")
 
     def until_ready(self, refs: Sequence[Ref], also: Rule | None = None) -> None:
         """Raise RolloutError unless each object becomes ready, or is listed as unverified."""
         if not self._task.check_mode:
-            expectations = self._expectations if self._task.params["wait"] else ()
+            expectations = self._expectations if self._task.params.get("wait") else ()
             self._wait(Judge(self._task.client, expectations, also), refs, self.deadline)
 
     def until_serving(self, refs: Sequence[Ref]) -> None:

@@ -29,6 +29,10 @@ argument_specs:
           images:
             description: Container images to replace, from the name in the manifests to a full reference.
             type: dict
+          wait_for:
+            description: Your own conditions for when objects of a kind are ready, as M(trimtab.k8s.operator) takes them.
+            type: list
+            elements: dict
           state:
             description: Overrides O(operator_state).
             type: str

@@ -10,6 +10,7 @@
     allow_deleting: "{{ __operator_entry.allow_deleting | default(operator_allow_deleting) }}"
     force_conflicts: "{{ operator_force_conflicts }}"
     wait: "{{ operator_wait }}"
+    wait_for: "{{ __operator_entry.wait_for | default(omit) }}"
     timeout: "{{ operator_wait_timeout }}"
     grace: "{{ operator_grace }}"
   vars:

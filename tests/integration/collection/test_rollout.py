@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from support.collection import fails, succeeds
+from support.collection import fails, run_playbook, succeeds
 from support.collection_objects import (
     crd,
     manifest,
@@ -13,10 +13,15 @@ from support.collection_objects import (
     pod_template,
     widget,
     workload,
+    write_files,
 )
 from support.waiting import eventually
 
 PROBE = {"tcpSocket": {"port": 80}}
+
+
+def unverified(result):
+    return {each["name"]: each["reason"] for each in result["unverified"]}
 
 
 def diagnosis(cluster, obj, **options):
@@ -91,8 +96,9 @@ def test_quota_refusal(cluster, namespace):
 
 
 def test_states_that_other_tools_call_ready(cluster, namespace):
-    nowhere = cluster.apply(workload("agent", namespace, kind="DaemonSet"))
-    assert diagnosis(cluster, nowhere)["cause"] == "unschedulable"
+    cluster.apply(workload("agent", namespace, kind="DaemonSet"))
+    result = succeeds("rollout", cluster, kind="DaemonSet", name="agent", namespace=namespace)
+    assert (result["ready"], unverified(result)) == (False, {"agent": "NoMatchingNode"})
 
     spec = {"selector": {"app": "none"}, "ports": [{"port": 80}]}
     empty = cluster.apply(manifest("v1", "Service", "empty", namespace, spec=spec))
@@ -103,10 +109,13 @@ def test_a_custom_resource_needs_a_status(cluster, namespace, group):
     cluster.apply(crd(group))
     thing = cluster.apply(widget(group, "w", namespace))
     version = {"api_version": f"{group}/v1"}
-    assert diagnosis(cluster, thing, timeout=1, **version)["reason"] == "NoStatus"
+    named = {"kind": "Widget", "name": "w", "namespace": namespace, **version}
+    result = succeeds("rollout", cluster, timeout=0, **named)
+    assert (result["ready"], unverified(result)) == (False, {"w": "NoStatus"})
 
     in_a_set = succeeds("resources", cluster, definition=thing, wait=True, grace=1)
     assert "may not be ready" in in_a_set["warnings"][0]
+    assert unverified(in_a_set) == {"w": "NoStatus"}
 
     def report(**condition):
         cluster.patch(thing, {"status": {"conditions": [condition]}}, subresource="status")
@@ -114,9 +123,101 @@ def test_a_custom_resource_needs_a_status(cluster, namespace, group):
     report(type="Failure", status="True", message="the role broke")
     assert "the role broke" in diagnosis(cluster, thing, **version)["message"]
     with meanwhile(lambda: report(type="Ready", status="True")):
-        assert succeeds(
-            "rollout", cluster, kind="Widget", name="w", namespace=namespace, **version
-        )["ready"]
+        assert succeeds("rollout", cluster, **named)["ready"]
+
+
+def test_an_update_that_waits_for_deletion_is_unverified(cluster, namespace):
+    def apply(image):
+        spec = {"updateStrategy": {"type": "OnDelete"}}
+        app = workload("db", namespace, "StatefulSet", spec, image=image, readinessProbe=PROBE)
+        return unverified(succeeds("resources", cluster, definition=app, wait=True))
+
+    with meanwhile(lambda: mark_pods_ready(cluster, namespace)):
+        assert apply("db:1") == {}
+    assert apply("db:2") == {"db": "OnDelete"}
+
+
+def test_a_failure_still_lists_what_is_unverified(cluster, namespace, group):
+    cluster.apply(crd(group))
+    things = [widget(group, name, namespace) for name in ("sick", "silent")]
+    sick = {"conditions": [{"type": "Healthy", "status": "False", "message": "disk full"}]}
+    cluster.patch(cluster.apply(things[0]), {"status": sick}, subresource="status")
+    result = fails("resources", cluster, definition=things, wait=True, timeout=1)
+    assert "Healthy is False: disk full" in result["msg"]
+    assert unverified(result) == {"silent": "NoStatus"}
+
+
+def test_a_subscription_is_as_ready_as_what_it_installed(cluster, namespace):
+    def create(kind, name, status):
+        definition, plural = crd("operators.coreos.com", ["v1alpha1"]), f"{kind.lower()}s"
+        definition["metadata"]["name"] = f"{plural}.operators.coreos.com"
+        definition["spec"]["names"] = {"kind": kind, "plural": plural}
+        obj = manifest("operators.coreos.com/v1alpha1", kind, name, namespace)
+        succeeds("resources", cluster, definition=[definition, obj])
+        cluster.patch(obj, {"status": status}, subresource="status")
+        return obj
+
+    create("ClusterServiceVersion", "a.v1", {"phase": "Failed", "message": "no OperatorGroup"})
+    wanted = create("Subscription", "a", {"state": "AtLatestKnown", "installedCSV": "a.v1"})
+    found = diagnosis(cluster, wanted, api_version=wanted["apiVersion"], grace=0)
+    assert found["message"].endswith("a.v1: its phase is Failed: no OperatorGroup")
+    create("ClusterServiceVersion", "a.v1", {"phase": "Succeeded"})
+    assert unverified(succeeds("resources", cluster, definition=wanted, wait=True)) == {}
+
+
+def test_the_users_own_condition_replaces_the_rule(cluster, namespace, group):
+    cluster.apply(crd(group))
+    thing = cluster.apply(widget(group, "w", namespace))
+    conditions = [{"type": "Ready", "status": "False"}, {"type": "Seeded", "status": "True"}]
+    status = {"conditions": conditions, "nodes": [{"a.b": 3}]}
+    cluster.patch(thing, {"status": status}, subresource="status")
+
+    def options(**entry):
+        wait_for = [{"kind": "Widget", **entry}]
+        return {"definition": widget(group, "w", namespace), "wait_for": wait_for, "timeout": 0}
+
+    for entry in (
+        {"condition": "Seeded"},
+        {"condition": "Ready", "status": False},
+        {"field": 'status.nodes[0]["a.b"]', "value": "3"},
+        {"field": ".status.nodes"},
+    ):
+        assert unverified(succeeds("resources", cluster, **options(**entry))) == {}
+    for entry, words in (
+        ({"condition": "Migrated"}, "Migrated is not reported"),
+        ({"field": "status.nodes[1].a", "value": 1}, "to be 1, and it is not set"),
+    ):
+        assert words in fails("resources", cluster, **options(**entry))["msg"]
+    named = {"api_version": f"{group}/v1", "kind": "Widget", "name": "w", "namespace": namespace}
+    wait_for = options(condition="Seeded")["wait_for"]
+    assert succeeds("rollout", cluster, wait_for=wait_for, **named)["ready"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"kind": "ConfigMpa", "condition": "Ready"}, "no object matches ConfigMpa"),
+        ({}, "either condition or field"),
+        ({"condition": "Ready", "value": "x"}, "status goes with condition"),
+        ({"condition": "Ready", "status": "up"}, "must be True, False or Unknown"),
+        ({"field": "{.status.phase}"}, "is no path"),
+    ],
+)
+def test_a_bad_condition_is_refused_before_any_write(cluster, namespace, entry, words):
+    options = {"definition": manifest("v1", "ConfigMap", "a", namespace)}
+    result = fails("resources", cluster, wait_for=[{"kind": "ConfigMap"} | entry], **options)
+    assert words in result["msg"]
+    assert not cluster.get("v1", "ConfigMap", "a", namespace)
+
+
+def test_the_role_hands_on_an_operators_condition(cluster, namespace, tmp_path):
+    src = write_files(tmp_path / "src", {"a.yaml": [manifest("v1", "ConfigMap", "a")]})
+    wait_for = [{"kind": "ConfigMap", "field": "data.token"}]
+    entry = {"name": "a", "src": str(src), "namespace": namespace, "wait_for": wait_for}
+    variables = {"operator_instances": [entry], "operator_wait_timeout": 0}
+    task = {"ansible.builtin.include_role": {"name": "trimtab.k8s.operator"}, "vars": variables}
+    done = run_playbook([task], directory=tmp_path, cluster=cluster, check=False)
+    assert "wait_for wants data.token to be set" in done.stdout
 
 
 def test_what_is_not_there(cluster, namespace):

@@ -16,8 +16,8 @@ REGISTRY_PORT = 15000
 NEVER = {"exec": {"command": ["false"]}, "periodSeconds": 60}
 LIST_PODS = f"""
 cd /var/run/secrets/kubernetes.io/serviceaccount
-curl -s --cacert ca.crt -H "Authorization: Bearer $(cat token)" \
-  https://{plan.NODE_ADDRESS}:{plan.API_PORT}/api/v1/namespaces/$(cat namespace)/pods
+for attempt in 1 2 3; do curl -s --cacert ca.crt -H "Authorization: Bearer $(cat token)" \
+  https://{plan.NODE_ADDRESS}:{plan.API_PORT}/api/v1/namespaces/$(cat namespace)/pods; done
 sleep 600
 """
 
@@ -137,6 +137,15 @@ def test_trouble_that_passes_is_waited_out(cluster, namespace):
     timer.start()
     assert succeeds("rollout", cluster, **options)["ready"]
     timer.join()
+
+
+def test_a_slow_start_is_not_blamed_for_a_denial(cluster, namespace):
+    denial = 'User "app" cannot list resource "nodes" in API group "" at the cluster scope'
+    probe = {"tcpSocket": {"port": 8000}, "periodSeconds": 1}
+    slow = shell(f"echo '{denial}'; sleep 6; exec httpd -f -p 8000")
+    options = {"definition": workload("slow", **slow, readinessProbe=probe), "namespace": namespace}
+    assert succeeds("resources", cluster, wait=True, grace=1, **options)["unverified"] == []
+    succeeds("resources", cluster, state="absent", **options)
 
 
 def test_a_crash_loop(cluster, broken):

@@ -43,6 +43,24 @@ def test_bind_failures(line, port):
     assert finding.message.endswith(line)
 
 
+DENIAL = 'User "app" cannot list resource "nodes" in API group "" at the cluster scope'
+
+
+@pytest.mark.parametrize(
+    ("state", "log", "cause", "is_doomed"),
+    [
+        ("running", [f"WARN feature disabled: {DENIAL}; continuing"] * 5, "not_ready", False),
+        ("running", ["debug port: address already in use, skipping"], "not_ready", False),
+        ("running", [DENIAL], "rbac", False),
+        ("running", [DENIAL] * 3, "rbac", True),
+        ("terminated", [DENIAL], "rbac", True),
+    ],
+)
+def test_a_complaint_that_the_program_gets_over_dooms_nothing(state, log, cause, is_doomed):
+    finding = examine({state: {"startedAt": "now"}}, "\n".join(log))
+    assert (finding.cause, finding.patience is not Patience.ENDLESS) == (cause, is_doomed)
+
+
 def test_a_low_port_has_its_own_remedy():
     log = "listen tcp :80: bind: permission denied"
     assert "NET_BIND_SERVICE" in examine({"running": {"startedAt": "now"}}, log).remedy
