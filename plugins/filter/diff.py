@@ -10,7 +10,7 @@ version_added: 0.1.0
 author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Compares two objects, leaving out C(status), C(managedFields), C(resourceVersion) and the rest
-    of the server's bookkeeping. The values of a Secret are masked.
+    of the server's bookkeeping. The values of a Secret and a Route's key are masked.
 positional: after
 options:
   _input:
@@ -44,7 +44,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._rules.diff import Patch, diff, mask_secrets
+from ..module_utils._rules.diff import Patch, diff
+from ..module_utils._rules.secrets import Secrets, mask_fields
 
 
 def _holds_objects(value: Mapping[str, Any]) -> bool:
@@ -65,7 +66,10 @@ def masked_diff(before: Any, after: Any) -> Patch:
                 "diff compares single objects, not a task's result or a List; "
                 "pick one, such as resources[0]"
             )
-    return diff(*mask_secrets(before, after))
+    secrets = Secrets()
+    secrets.notice(before)
+    secrets.notice(after)
+    return secrets.mask_patch(diff(*mask_fields(before, after)))
 
 
 class FilterModule:

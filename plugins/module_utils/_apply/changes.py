@@ -2,7 +2,7 @@
 """What a module did to each object, in the words of the manifest's author.
 
 The server's answer decides whether an object changed. What is shown of it leaves out the server's
-defaults, other managers' untouched fields and the values of Secrets.
+defaults, other managers' untouched fields and the fields that hold secrets.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .._rules.diff import Patch, diff, mask_secrets, without_bookkeeping
+from .._rules.diff import Patch, diff, without_bookkeeping
 from .._rules.objects import Object, Ref, dig
+from .._rules.secrets import mask_fields
 
 with suppress(ImportError):  # connect() reports its absence.
     import yaml
@@ -26,7 +27,7 @@ _ABSENT: Any = object()
 
 @dataclass(frozen=True)
 class Change:
-    """`before` and `after` are safe to show. `previous` and `current` are the whole objects."""
+    """`before` and `after` are what is shown. `previous` and `current` are the whole objects."""
 
     ref: Ref
     action: Action
@@ -56,9 +57,10 @@ def describe(
         before, after = _authored(old, new, wanted, owned)
         if not diff(before, after):  # Only admission changed the object, so show what it did.
             before, after = old, new
-    before, after = mask_secrets(before, after)
+    before, after = mask_fields(before, after)
     action: Action = "deleted" if not current else "updated" if previous else "created"
-    return Change(ref, action, diff(before, after), before, after, previous, current)
+    patch = diff(before, after) if previous else []  # It would only repeat the manifest.
+    return Change(ref, action, patch, before, after, previous, current)
 
 
 def report(changes: Sequence[Change], *, with_diff: bool) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from typing import Any
 
 from .._rules.documents import decode, parse
 from .._rules.errors import InputError
+from .._rules.limits import FILE_BYTES
 
 Fields = dict[str, Any]
 
@@ -134,7 +135,8 @@ class Kubeconfig:
 def read_document(path: Path) -> Any:
     """Return a file's first document: kubectl reads no other."""
     text = decode(path.read_bytes(), str(path))
-    return next((document for _place, document in parse(text, str(path))), None)
+    documents = parse(text, str(path), object_bytes=FILE_BYTES)
+    return next((document for _place, document in documents), None)
 
 
 def _checked(value: Any, shape: Any, place: str, folder: Path) -> Any:

@@ -76,6 +76,8 @@ class Client:
         self.context_namespace = transport.access.namespace
         """That of the kubeconfig's context or of the pod, if either has one."""
         self.warnings: dict[str, None] = {}
+        self.on_object: Callable[[Any], None] = lambda _obj: None
+        """Is shown the body of each request and of each answer."""
         self._transport = transport
         self._served: dict[str, dict[str, Resource]] = {}
 
@@ -92,6 +94,7 @@ class Client:
         content_type: str = "application/json",
     ) -> Object:
         """Send one request and return its JSON. Query values that are None are left out."""
+        self.on_object(body)
         data = self._send(method, path, query, body, content_type).data
         try:
             answer: Object = json.loads(data)
@@ -99,6 +102,7 @@ class Client:
             raise UnreachableError(
                 f"{self.host} does not answer like a Kubernetes API server: {data[:100]!r}"
             ) from None
+        self.on_object(answer)
         return answer
 
     def resource(self, api_version: str, kind: str) -> Resource:

@@ -14,8 +14,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._rules.documents import decode, parse
+from .._rules.documents import parse, read
 from .._rules.errors import InputError, refuse
+from .._rules.limits import excess
 from .._rules.objects import Manifest, dig, fits_a_path
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -70,6 +71,9 @@ def shape_problems(content: Any) -> Iterator[str]:
     if not isinstance(content, Mapping):
         yield f"expected an object with apiVersion, kind and metadata, not {_type_name(content)}"
         return
+    if problem := excess(content):
+        yield problem
+        return
     name, namespace = dig(content, "metadata", "name"), dig(content, "metadata", "namespace")
     required = {"apiVersion": content.get("apiVersion"), "kind": content.get("kind")}
     for field, value in (required | {"metadata.name": name}).items():
@@ -100,7 +104,9 @@ def _text_map_problems(field: str, values: Any, kind: Any) -> Iterator[str]:
         yield f"{field}: expected a map, not {_type_name(values)}"
         return
     for key, value in (values or {}).items():
-        if not isinstance(value, str):
+        if kind == "Secret" and not re.fullmatch(r"[-\w./]+", key):  # As in {password:abc}
+            yield f"{field}: a key holds other signs than -._; is a space missing after a colon?"
+        elif not isinstance(value, str):
             if value is not None or field == "stringData":
                 yield _not_text(f"{field}.{key}", value)
         elif (kind, field) == ("Secret", "data"):
@@ -217,11 +223,7 @@ def _read(module: Any, source: Path) -> Iterator[tuple[str, Any]]:
     if source.is_dir():
         yield from parse(_rendered(module, source), f"{source} (rendered by kustomize)")
         return
-    try:
-        data = source.read_bytes()
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror}") from None
-    yield from parse(decode(data, str(source)), str(source))
+    yield from parse(read(source), str(source))
 
 
 def _rendered(module: Any, project: Path) -> str:

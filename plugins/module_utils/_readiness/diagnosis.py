@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from .._rules.objects import Object, Ref, condition, dig
+from .._rules.secrets import CUT
 from .state import Patience, Readiness
 
 _RESTARTS_OF_A_LOOP = 3
@@ -323,4 +324,5 @@ def _denial(lines: Sequence[str], *, is_down: bool) -> Finding | None:
 def _one_line(text: str) -> str:
     """Make a program's output safe and short enough for a terminal."""
     plain = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", plain).rstrip()[:1000]
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", plain).rstrip()
+    return line if len(line) <= 1000 else line[:1000] + CUT

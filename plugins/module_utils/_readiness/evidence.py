@@ -18,6 +18,7 @@ from .._kube.client import Client
 from .._rules.errors import Error
 from .._rules.objects import Object, Ref, condition, dig
 from .diagnosis import Finding, from_pod, from_refusal, severity, troubled_container
+from .pod_secrets import read_secrets_of
 from .state import Patience
 from .verdicts import is_observed
 
@@ -173,6 +174,8 @@ def _refusal(client: Client, owner: Object) -> Finding | None:
 
 def _examine_pod(client: Client, pod: Object) -> Finding:
     finding = from_pod(pod, events_of(client, pod), _log(client, pod))
+    if finding.log or finding.events or finding.exit_code is not None:
+        read_secrets_of(client, pod)
     with suppress(Error):
         if finding.missing and client.get(finding.missing):
             # It has arrived, and the kubelet has yet to try again.

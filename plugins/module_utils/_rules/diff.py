@@ -11,17 +11,14 @@ remove and replace, in a stable order.
 
 from __future__ import annotations
 
-import base64
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import Any
 
 Object = Mapping[str, Any]
 Patch = list[dict[str, Any]]
 
-_SHORTEST_SECRET = 6
 _MOST_ALIGNED = 200
 _METADATA = frozenset(
     {"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"}
@@ -52,39 +49,6 @@ def without_bookkeeping(obj: Object | None) -> dict[str, Any]:
 def diff(before: Object | None, after: Object | None) -> Patch:
     """Return the patch from `before` to `after`, bookkeeping aside. None is an absent object."""
     return list(operations(without_bookkeeping(before), without_bookkeeping(after)))
-
-
-def mask_secrets(
-    before: Object | None, after: Object | None
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Hide the values of a Secret, leaving visible which of them differ between the two."""
-    old, new = dict(before or {}), dict(after or {})
-    if "Secret" not in (old.get("kind"), new.get("kind")):
-        return old, new
-    secrets = {*_spellings(old), *_spellings(new)}
-    for side in (old, new):
-        # Some tools keep a copy of what they applied in an annotation.
-        if notes := (side.get("metadata") or {}).get("annotations"):
-            masked = {k: "***" for k, v in notes.items() if any(s in str(v) for s in secrets)}
-            side["metadata"] = {**side["metadata"], "annotations": {**notes, **masked}}
-    for field in ("data", "stringData"):
-        had, has = (side.get(field) or {} for side in (old, new))
-        changed = {key for key in had if key in has and had[key] != has[key]}
-        for side, values, mask in ((old, had, "*** (before)"), (new, has, "*** (after)")):
-            if values:
-                side[field] = {key: mask if key in changed else "***" for key in values}
-    return old, new
-
-
-def _spellings(secret: Object) -> Iterator[str]:
-    """Yield a Secret's values, plain and in base64. Very short ones would match by chance."""
-    values = [str(text).encode() for text in (secret.get("stringData") or {}).values()]
-    for encoded in (secret.get("data") or {}).values():
-        with suppress(ValueError):
-            values.append(base64.b64decode(str(encoded)))
-    for value in values:
-        if len(value) >= _SHORTEST_SECRET:
-            yield from (value.decode(errors="replace"), base64.b64encode(value).decode())
 
 
 def operations(old: Any, new: Any, path: str = "") -> Iterator[dict[str, Any]]:

@@ -1,7 +1,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Turn the bytes of a YAML or JSON file into documents, however an editor saved them.
 
-Scalars are read as kubectl reads them, not as PyYAML would: dates, `8053:53` and `=` stay text.
+They mean what they mean to kubectl. No message quotes a value, since it may be a secret.
 """
 
 from __future__ import annotations
@@ -9,16 +9,20 @@ from __future__ import annotations
 import codecs
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from . import limits
+from .errors import InputError, InputWarning
+from .scalars import as_json_number
+from .yaml_reader import Reader, UnreadableError
 
 with suppress(ImportError):  # connect() reports its absence.
     import yaml
 
-_TAG = "tag:yaml.org,2002:"
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -32,9 +36,23 @@ _SLIPS = (
     (r"^```", "remove the Markdown fence"),
     (r"^\s*//", "comments start with #, and JSON has none"),
 )
+# Without libyaml, PyYAML quotes what it found.
+_QUOTED_FIND = re.compile(r"""(?:(?<=found)|(?<=handle)|(?<=character)) ['"].*['"]""")
+_SPACE = re.compile(r"\s*")
+
+
+def read(path: Path) -> str:
+    """Return a file's text, without taking more than the limit into memory."""
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(limits.FILE_BYTES + 1), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def decode(data: bytes, source: str) -> str:
+    if len(data) > limits.FILE_BYTES:
+        raise InputError(f"{source}: {limits.FILE_TOO_LARGE}")
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
     if not encoding and b"\0" in data[:2]:
         encoding = "utf-16-le" if data[0] else "utf-16-be"
@@ -45,33 +63,62 @@ def decode(data: bytes, source: str) -> str:
         raise InputError(f"{source}, line {line}: not valid Unicode; save it as UTF-8") from None
 
 
-def parse(text: str, source: str) -> Iterator[tuple[str, Any]]:
-    """Yield each document that is not empty, after words that say where it is."""
-    # Files that were joined end to end have a byte order mark at the start of each.
-    text = re.sub("(?m)^\ufeff+", "", text).rstrip("\x1a")
-    if (values := _json_values(text, source)) is not None:
+def parse(
+    text: str, source: str, *, object_bytes: int = limits.OBJECT_BYTES
+) -> Iterator[tuple[str, Any]]:
+    """Yield each document that is not empty, after words that say where it is.
+
+    Reading stops early at an object that is plainly larger than `object_bytes`.
+    """
+    if len(text) > limits.FILE_BYTES:
+        raise InputError(f"{source}: {limits.FILE_TOO_LARGE}")
+    if "\ufeff" in text:  # Files that were joined end to end have one at the start of each.
+        text = re.sub("(?m)^\ufeff+", "", text)
+    text = text.rstrip("\x1a")
+    if (values := _json_values(text, source)) is None:
+        yield from _yaml_documents(text, source, object_bytes)
+    else:
         for number, value in enumerate(values, 1):
             yield f"{source}, document {number}", value
-        return
+
+
+def _yaml_documents(text: str, source: str, object_bytes: int) -> Iterator[tuple[str, Any]]:
+    # kubectl cuts a file into documents line by line, and ends each line.
+    text = text.replace("\n---#", "\n--- #") + ("" if text.endswith(("\n", "\r")) else "\n")
     number = 1
+
+    def place(mark: Any) -> str:
+        within = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        return f"{source}, document {number}{within}"
+
+    def on_repeat(key: str, is_top: bool, mark: Any) -> None:
+        _repeated(place(mark), key, is_top=is_top)
+
     try:
-        loader = _loader(text)
-        while loader.check_node():
-            node = loader.get_node()
-            if (document := loader.construct_document(node)) is not None:
-                yield f"{source}, document {number}, line {node.start_mark.line + 1}", document
+        for line, document in Reader(text, on_repeat, object_bytes).documents():
+            if document is not None:
+                yield f"{source}, document {number}, line {line}", document
                 number += 1
+    except UnreadableError as error:
+        raise InputError(f"{place(error.mark)}: {error}") from None
     except yaml.MarkedYAMLError as error:
-        # Not str(error), which quotes the line, and the line may hold a secret.
+        # Not str(error), which quotes the line.
         mark = error.problem_mark
-        place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(
-            f"{source}, document {number}{place}: not valid YAML: {problem}{_hint(text, mark)}"
-        ) from None
-    except (yaml.YAMLError, ValueError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{source}, document {number}: not valid YAML: {reason}") from None
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit too.
+            raise InputError(f"{place(mark)}: {limits.TOO_DEEP}") from None
+        problem = _QUOTED_FIND.sub("", ", ".join(filter(None, (error.context, error.problem))))
+        raise InputError(f"{place(mark)}: not valid YAML: {problem}{_hint(text, mark)}") from None
+    except (yaml.reader.ReaderError, UnicodeError) as error:
+        reason = getattr(error, "reason", "")
+        raise InputError(f"{place(None)}: not valid YAML: {reason}") from None
+
+
+def _repeated(place: str, key: str, *, is_top: bool) -> None:
+    # kubectl would drop the first of two objects without a word, and a set would then prune it.
+    if is_top and key in ("kind", "metadata"):
+        raise InputError(f"{place}: the key {key} is given twice; is a --- missing?")
+    message = f"{place}: the key {key} is given twice, and only the last counts"
+    warnings.warn(message, InputWarning, stacklevel=1)
 
 
 def _hint(text: str, mark: Any) -> str:
@@ -82,66 +129,38 @@ def _hint(text: str, mark: Any) -> str:
 
 def _json_values(text: str, source: str) -> list[Any] | None:
     """Read JSON as such, since YAML differs on tabs and escapes. Return None for anything else."""
+    repeats: list[tuple[str, dict[str, Any]]] = []
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)
-        for key, value in pairs:
-            if result[key] is not value and result[key] != value:
-                raise InputError(f"{source}: the key {key} is given twice")
+        if len(result) < len(pairs):
+            repeats.extend((key, result) for key, value in pairs if result[key] != value)
         return result
 
-    decoder, values, rest = json.JSONDecoder(object_pairs_hook=mapping), [], text.strip()
-    while rest:
-        if rest[0] not in "{[":
+    def not_json(constant: str) -> None:
+        raise ValueError(constant)
+
+    decoder = json.JSONDecoder(
+        object_pairs_hook=mapping,
+        parse_int=lambda digits: as_json_number(int(digits)),
+        parse_float=lambda digits: as_json_number(float(digits)),
+        parse_constant=not_json,
+    )
+    values, end = [], 0
+    while (start := _after_space(text, end)) < len(text):
+        if text[start] not in "{[":
             return None
         try:
-            value, end = decoder.raw_decode(rest)
-        except ValueError:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, OverflowError, RecursionError):
             return None
         values.append(value)
-        rest = rest[end:].lstrip()
+        if limits.is_too_deep(value):
+            raise InputError(f"{source}, document {len(values)}: {limits.TOO_DEEP}")
+    for key, holder in repeats:
+        _repeated(source, key, is_top=any(holder is value for value in values))
     return values
 
 
-def _loader(text: str) -> Any:
-    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-        pass
-
-    for name in ("timestamp", "value"):
-        Loader.add_constructor(_TAG + name, lambda loader, node: node.value)
-    for name in ("int", "float"):
-        Loader.add_constructor(_TAG + name, _number)
-    Loader.add_constructor(_TAG + "map", _mapping)
-    Loader.add_implicit_resolver(_TAG + "int", re.compile("^0o[0-7]+$"), ["0"])
-    return Loader(text)
-
-
-def _number(loader: Any, node: Any) -> Any:
-    if ":" in node.value:
-        return node.value
-    is_int = node.tag == _TAG + "int"
-    return loader.construct_yaml_int(node) if is_int else loader.construct_yaml_float(node)
-
-
-def _mapping(loader: Any, node: Any) -> dict[str, Any]:
-    """Keep keys as they were typed, and refuse one that would silently override another."""
-    if not isinstance(node, yaml.MappingNode):
-        raise yaml.MarkedYAMLError(problem="expected a mapping", problem_mark=node.start_mark)
-    own: dict[str, Any] = {}
-    merged: dict[str, Any] = {}
-    for key, value_node in node.value:
-        if not isinstance(key, yaml.ScalarNode):
-            raise yaml.MarkedYAMLError(problem="a key must be text", problem_mark=key.start_mark)
-        value = loader.construct_object(value_node, deep=True)
-        if key.tag == _TAG + "merge":
-            for each in value if isinstance(value, list) else [value]:
-                if not isinstance(each, dict):
-                    problem = "only mappings can be merged"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                merged = each | merged
-        elif key.value in own and own[key.value] != value:
-            problem = f"the key {key.value} is given twice; is a --- missing?"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-        else:
-            own[key.value] = value
-    return merged | own
+def _after_space(text: str, position: int) -> int:
+    return found.end() if (found := _SPACE.match(text, position)) else position

@@ -25,6 +25,10 @@ class InputError(Error):
         self.problems = [*problems] or [message]
 
 
+class InputWarning(UserWarning):
+    """Input works, but hardly as its author meant. A module passes it on to its user."""
+
+
 class UnknownKindError(InputError):
     """The cluster does not serve a kind."""
 

@@ -8,16 +8,18 @@ from typing import Any
 
 import yaml
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.scalars import value_of
 from trimtab.errors import TrimtabError
 
 Location = Sequence[str | int]
 
 _VARIABLE = re.compile(r"\$(?:\{([^}\s]+)\}|([A-Za-z_][A-Za-z0-9_]*))")
 _TAG = "tag:yaml.org,2002:"
+_PLAIN = "!plain"
 
 
 class _Loader(yaml.SafeLoader):
-    """Yields only what JSON can hold: dates and `12:30` stay text, and so do keys."""
+    """Reads values as ansible-operator and kubectl do. Keys name variables, so they stay text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         self.flatten_mapping(node)
@@ -26,18 +28,15 @@ class _Loader(yaml.SafeLoader):
                 key.tag = f"{_TAG}str"
         return super().construct_mapping(node, deep)
 
-    def construct_number(self, node: yaml.ScalarNode) -> object:
-        if ":" in node.value:
-            return node.value
-        if node.tag.endswith("int"):
-            return self.construct_yaml_int(node)
-        return self.construct_yaml_float(node)
+    def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> str:
+        if kind is yaml.ScalarNode and implicit[0] and value != "<<":
+            return f"{_TAG}null" if value_of(value) is None else _PLAIN
+        return str(super().resolve(kind, value, implicit))  # type: ignore[no-untyped-call]
 
 
-for _name in ("timestamp", "value", "binary"):
+_Loader.add_constructor(_PLAIN, lambda _, node: value_of(node.value))
+for _name in ("timestamp", "binary"):
     _Loader.add_constructor(_TAG + _name, lambda _, node: node.value)
-for _name in ("int", "float"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_number)
 for _name in ("unsafe", "vault"):
     _Loader.add_constructor(f"!{_name}", lambda _, node: {f"__ansible_{node.tag[1:]}": node.value})
 

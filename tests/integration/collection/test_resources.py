@@ -3,8 +3,8 @@
 import base64
 import json
 
-import jsonpatch
 import pytest
+import yaml
 
 from support.cluster import unique
 from support.collection import actions, fails, succeeds
@@ -67,7 +67,8 @@ def test_diffs_hold_what_the_author_changed_and_no_defaults(cluster, namespace):
     sidecar = {"name": "side", "image": "localhost/side:1"}
     second["spec"]["template"]["spec"]["containers"].append(sidecar)
     created = succeeds("resources", cluster, definition=first, diff=True)
-    assert jsonpatch.apply_patch({}, created["objects"][0]["patch"]) == first
+    assert created["objects"][0]["patch"] == []
+    assert yaml.safe_load(created["diff"][0]["after"]) == first
 
     updated = succeeds("resources", cluster, definition=second, diff=True)
     containers = "/spec/template/spec/containers"

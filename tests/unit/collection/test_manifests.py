@@ -57,13 +57,13 @@ def test_scalars_are_read_as_kubectl_reads_them(tmp_path):
         "mode": 420,
         "old": 420,
         "9000": "x",
-        "on": True,
+        "true": True,
     }
 
 
 def test_anchors_and_merges(tmp_path):
-    spec = "spec:\n  a: &a {x: 1, y: 1}\n  b: {y: 2, <<: *a}\n"
-    assert read(tmp_path, HEAD + spec)[0]["spec"]["b"] == {"x": 1, "y": 2}
+    spec = "spec:\n  a: &a {x: 1, z: 1}\n  b: {x: 2, <<: *a, z: 2}\n"
+    assert read(tmp_path, HEAD + spec)[0]["spec"]["b"] == {"x": 1, "z": 2}
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,10 @@ def test_anchors_and_merges(tmp_path):
         ("", "holds no manifests"),
         ("just text", "document 1, line 1: expected an object"),
         (f"{HEAD}---\nkind: Pod\napiversion: v1", "document 2, line 6: apiVersion: missing; found"),
-        (HEAD + HEAD.replace("name: a", "name: b"), "line 7, column 1: not valid YAML: the key"),
+        (
+            HEAD + HEAD.replace("name: a", "name: b"),
+            "line 7, column 1: the key metadata is given twice",
+        ),
         (HEAD + "data:\n\ta: b", "indent with plain spaces"),
         (HEAD + "data:\n  a: {{ b }}", "files are not templates"),
         (HEAD.replace("kind: ", "kind:\xa0"), "non-breaking space"),

@@ -46,7 +46,7 @@ def test_every_key(load, tmp_path):
           kind: Secret
           playbook: play.yml
           role: loses-to-the-playbook
-          vars: {Keep_Me: "{{ 1 }}", day: 2026-01-02, at: 12:30, 80: on}
+          vars: {Keep_Me: "{{ 1 }}", day: 2026-01-02, at: 12:30, 80: on, y: [n, 1e3, 08]}
           reconcilePeriod: 1h30m
           runTimeout: 90s
           maxRunnerArtifacts: 3
@@ -68,7 +68,13 @@ def test_every_key(load, tmp_path):
     [watch] = loaded.watches
     assert loaded.warnings == ()
     assert watch.content == Playbook(tmp_path / "play.yml")
-    assert watch.vars == {"Keep_Me": "{{ 1 }}", "day": "2026-01-02", "at": "12:30", "80": True}
+    assert watch.vars == {
+        "Keep_Me": "{{ 1 }}",
+        "day": "2026-01-02",
+        "at": "12:30",
+        "80": True,
+        "y": [False, 1000, 8],
+    }
     assert (watch.reconcile_period, watch.run_timeout, watch.max_runner_artifacts) == (5400, 90, 3)
     assert str(watch.selector) == "tier in (1),live in (true),team"
     assert watch.blacklist == {GVK("", "v1", "ConfigMap")}
