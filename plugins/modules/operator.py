@@ -27,9 +27,6 @@ options:
       - The operator's own namespace, which holds the record and the objects that name none.
       - Defaults to the namespace of the operator's Deployment.
     type: str
-  images:
-    description: Container images to replace, from the name in the manifests to a full reference.
-    type: dict
   wait:
     description: Wait until each stage is ready, and until deleted objects are gone.
     type: bool
@@ -127,7 +124,6 @@ def main() -> None:
     options = {
         "name": {"type": "str", "required": True},
         "namespace": {"type": "str"},
-        "images": {"type": "dict"},
         "wait": {"type": "bool", "default": True},
         "delete_custom_resources": {"type": "bool", "default": False},
         **source_options(),

@@ -134,7 +134,7 @@ def converge(task: Task) -> dict[str, Any]:
     namespace, name = params["namespace"] or "", params["apply_set"]
     if params["wait"] is None:
         params["wait"] = bool(params["wait_for"])
-    manifests = load(task).manifests
+    manifests = load(task, filter_payloads_only=True).manifests
     installation = Installation(
         task, namespace, ApplySet(client, name, namespace) if name else None
     )

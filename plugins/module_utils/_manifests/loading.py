@@ -19,8 +19,8 @@ from .._rules.errors import InputError, refuse
 from .._rules.limits import excess
 from .._rules.objects import Manifest, dig, fits_a_path
 
-_SUFFIXES = (".yaml", ".yml", ".json")
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _RENDER_SECONDS, _TIMED_OUT = 300, 124
 _RENDERERS = (("kustomize", "build"), ("kubectl", "kustomize"), ("oc", "kustomize"))
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*")
@@ -48,7 +48,7 @@ def load(module: Any, paths: Sequence[str], definition: Any = None) -> list[Mani
         for source in _sources(path):
             add(_read(module, source), source.name)
         if len(manifests) + len(problems) == before:
-            problems.append(f"{path}: holds no manifests (in a folder: {', '.join(_SUFFIXES)})")
+            problems.append(f"{path}: holds no manifests (in a folder: {', '.join(SUFFIXES)})")
     if definition is not None:
         add(_inline(definition, "definition"))
     refuse(problems)
@@ -174,8 +174,20 @@ def _inline(definition: Any, origin: str) -> Iterator[tuple[str, Any]]:
         yield origin, definition
 
 
-def _is_project(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in _KUSTOMIZATIONS)
+def is_project(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in KUSTOMIZATIONS)
+
+
+def project_of(path: Path) -> Path | None:
+    """Return the kustomize project that a path stands for. An operator-sdk project has one."""
+    if path.name in KUSTOMIZATIONS:
+        return path.parent
+    return next(filter(is_project, (path, path / "config/default")), None)
+
+
+def read_document(path: Path) -> Any:
+    """Return the first document of a file that is no manifest, or None."""
+    return next((document for _, document in _read(None, path)), None)
 
 
 def _sources(given: str) -> list[Path]:
@@ -184,8 +196,8 @@ def _sources(given: str) -> list[Path]:
         raise InputError("src: a path is empty")
     if re.search(r"\n.|\bkind['\"]?:", given):  # Not quoted, since it may hold a Secret.
         raise InputError("src: holds a manifest where a path belongs; give it as definition")
-    if re.match("https?://", given):
-        raise InputError("src: takes no URL; download it, or give definition the url lookup")
+    if "://" in given:  # Not quoted, since it may hold a password.
+        raise InputError("src: a URL must start with https://, http:// or oci://")
     path = Path(given)
     try:
         path.stat()
@@ -197,24 +209,22 @@ def _sources(given: str) -> list[Path]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if not path.is_dir():
-        return [path.parent if path.name in _KUSTOMIZATIONS else path]
-    if _is_project(path):
-        return [path]
-    if _is_project(path / "config/default"):  # The root of an operator-sdk project.
-        return [path / "config/default"]
+        return [project_of(path) or path]
+    if project := project_of(path):
+        return [project]
 
     def unreadable(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}")
 
     files = []
     for folder, subfolders, names in os.walk(path, onerror=unreadable, followlinks=True):
-        if _is_project(Path(folder)):
+        if is_project(Path(folder)):
             raise InputError(f"{path}: holds the kustomize project {folder}; name that in src")
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         files += [
             Path(folder, name)
             for name in names
-            if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+            if name.lower().endswith(SUFFIXES) and not name.startswith(".")
         ]
     return sorted(files)
 

@@ -28,6 +28,15 @@ class Rendering:
 
 
 @dataclass(frozen=True)
+class Need:
+    """A kind that a source relies on without providing it."""
+
+    api_version: str
+    kind: str
+    origin: str
+
+
+@dataclass(frozen=True)
 class Release:
     """One version of what a vendor ships."""
 
@@ -37,6 +46,9 @@ class Release:
     hooks: list[Manifest] = field(default_factory=list)
     """A chart's hooks, which run at their moment and are not among the manifests."""
     rendering: Rendering | None = None
+    needs: list[Need] = field(default_factory=list, kw_only=True)
+    left_out: list[tuple[Manifest, str]] = field(default_factory=list, kw_only=True)
+    """A payload's manifests that are not for this cluster, each with the reason."""
 
     def __add__(self, other: Release) -> Release:
         return Release(
@@ -44,6 +56,8 @@ class Release:
             self.version or other.version,
             self.hooks + other.hooks,
             self.rendering or other.rendering,
+            needs=self.needs + other.needs,
+            left_out=self.left_out + other.left_out,
         )
 
     def has_objects_of(self, other: Release) -> bool:

@@ -17,6 +17,7 @@ from .._rules.errors import InputError, refuse
 from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
 from .._rules.phases import Phase, phase_of
 from .payload import (
+    CLUSTER_OPERATOR,
     CREATE_ONLY,
     DELETE,
     dropped_versions,
@@ -24,24 +25,21 @@ from .payload import (
     is_marked,
     reports_versions,
     stages,
-    with_images,
+    waited_for_last,
 )
 
-_CLUSTER_OPERATOR = ("config.openshift.io", "ClusterOperator")
 _NAMES_SHOWN = 5
 
 
 def manage(task: Task) -> dict[str, Any]:
     params, client = task.params, task.client
     manifests = load(task).manifests
-    if params["images"] and params["state"] == "present":
-        manifests = with_images(manifests, params["images"])
     namespace = params["namespace"] or _only_namespace(manifests)
     record = ApplySet(client, f"trimtab-operator-{params['name']}", namespace)
     installation = Installation(task, namespace, record)
     if params["state"] == "absent":
         return _remove(installation, manifests)
-    return _install(installation, manifests, is_upgrade=record.exists)
+    return _install(installation, manifests)
 
 
 def _only_namespace(manifests: Sequence[Manifest]) -> str:
@@ -52,15 +50,13 @@ def _only_namespace(manifests: Sequence[Manifest]) -> str:
     return candidates.pop()
 
 
-def _install(
-    installation: Installation, manifests: Sequence[Manifest], *, is_upgrade: bool
-) -> dict[str, Any]:
+def _install(installation: Installation, manifests: Sequence[Manifest]) -> dict[str, Any]:
     client = installation.task.client
     if not manifests:
         raise InputError("src: no manifests were given. To remove the operator, use state: absent")
     retired = installation.existing([m for m in manifests if is_marked(m, DELETE)])
     manifests = [manifest for manifest in manifests if not is_marked(manifest, DELETE)]
-    expected = {m.ref.name: m.content for m in manifests if m.ref.group_kind == _CLUSTER_OPERATOR}
+    expected = {m.ref.name: m.content for m in manifests if m.ref.group_kind == CLUSTER_OPERATOR}
     manifests = locate(client, manifests, installation.namespace)
     refs = [manifest.ref for manifest in manifests]
     installation.waiter.check_wait_for(refs)
@@ -82,12 +78,11 @@ def _install(
 
     def at_expected_versions(obj: Object) -> Readiness:
         ref = Ref.of(obj)
-        is_operator = ref.group_kind == _CLUSTER_OPERATOR
+        is_operator = ref.group_kind == CLUSTER_OPERATOR
         return reports_versions(expected[ref.name], obj) if is_operator else READY
 
     remaining = installation.begin(steps, refs)
-    # On a first install, an operator may need a later level before it calls itself available.
-    last = [ref for ref in refs if ref.group_kind == _CLUSTER_OPERATOR and not is_upgrade]
+    last = waited_for_last(steps, stage_of)
     for stage in sorted(set(stage_of.values())):
         installation.applier.write([step for step in remaining if stage_of[step.ref] == stage])
         due = [ref for ref in refs if stage_of[ref] == stage and ref not in last]

@@ -1,24 +1,21 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Decisions about an operator's manifests: their stages, their images and their CRDs' versions."""
+"""Decisions about an operator's manifests: their stages and their CRDs' versions."""
 
 from __future__ import annotations
 
-import copy
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
 
 from .._apply.installation import contains
+from .._apply.plan import Step
+from .._manifests.selection import RUN_LEVEL
 from .._readiness.verdicts import READY, Readiness
-from .._rules.errors import refuse
-from .._rules.objects import CRD, NAMESPACE, Manifest, Object, dig
+from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
 
+CLUSTER_OPERATOR = ("config.openshift.io", "ClusterOperator")
 CREATE_ONLY = "release.openshift.io/create-only"
 DELETE = "release.openshift.io/delete"
 
-_RUN_LEVEL = re.compile(r"0000_(\d+)_([^_]+)_")
 _DEFAULT_LEVEL = 50  # Where the tool that builds a release puts files that name none.
 
 
@@ -32,12 +29,12 @@ def stages(manifests: Sequence[Manifest]) -> list[tuple[int, int]]:
     Stages are the run levels in the files' names. Within a level, a Job holds back the rest of its
     component. Manifests that are not a release payload make one stage.
     """
-    if not any(_RUN_LEVEL.match(manifest.file) for manifest in manifests):
+    if not any(RUN_LEVEL.match(manifest.file) for manifest in manifests):
         return [(0, 0)] * len(manifests)
     jobs: Counter[tuple[int, str]] = Counter()
     found = [(0, 0)] * len(manifests)
     for index, manifest in sorted(enumerate(manifests), key=lambda pair: pair[1].file):
-        named = _RUN_LEVEL.match(manifest.file)
+        named = RUN_LEVEL.match(manifest.file)
         component = (int(named[1]), named[2]) if named else (_DEFAULT_LEVEL, "")
         found[index] = (component[0], jobs[component])
         jobs[component] += manifest.ref.group_kind == ("batch", "Job")
@@ -55,20 +52,23 @@ def home_namespaces(manifests: Sequence[Manifest]) -> set[str]:
     return deployments or {m.ref.namespace for m in manifests} - {""}
 
 
-def with_images(manifests: Sequence[Manifest], images: Mapping[str, Any]) -> list[Manifest]:
-    """Replace each container image whose name, with or without its tag, is a key of `images`."""
-    unused = set(images)
-    seen = set()
-    changed = [replace(m, content=copy.deepcopy(m.content)) for m in manifests]
-    for container in (c for manifest in changed for c in _containers(manifest.content)):
-        image = container["image"]
-        seen.add(name := re.sub(r"(:[^/:@]+)?(@.*)?$", "", image, count=1))
-        if key := next((key for key in (image, name) if key in images), None):
-            container["image"] = images[key]
-            unused.discard(key)
-    used = ", ".join(sorted(seen)) or "none"
-    refuse([f"images: no container uses {key}; the manifests use {used}" for key in sorted(unused)])
-    return changed
+def waited_for_last(steps: Sequence[Step], stage_of: Mapping[Ref, tuple[int, int]]) -> list[Ref]:
+    """Return the ClusterOperators if this is a first install, where they may need later levels.
+
+    That the set has a record proves nothing, since the first install may have been interrupted.
+    An upgrade shows in an operator that has run: it reports other versions than it now should, or
+    later levels still hold an earlier release's objects.
+    """
+    operators = [step for step in steps if step.ref.group_kind == CLUSTER_OPERATOR]
+    updated = [stage_of[step.ref] for step in steps if step.change.action == "updated"]
+    for step in operators:
+        live = step.change.previous or {}
+        if dig(live, "status", "versions") and (
+            not reports_versions(step.manifest.content, live).ready
+            or any(stage > stage_of[step.ref] for stage in updated)
+        ):
+            return []
+    return [step.ref for step in operators]
 
 
 def dropped_versions(manifest: Manifest, live: Object | None) -> Iterator[str]:
@@ -92,15 +92,3 @@ def reports_versions(wanted: Object, live: Object) -> Readiness:
             name, number = dig(version, "name"), dig(version, "version")
             return Readiness(False, f"it does not report {name} at version {number} yet")
     return READY
-
-
-def _containers(value: Any) -> Iterator[Object]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if key in ("containers", "initContainers") and isinstance(item, list):
-                yield from (each for each in item if isinstance(dig(each, "image"), str))
-            else:
-                yield from _containers(item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _containers(item)

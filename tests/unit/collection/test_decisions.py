@@ -1,4 +1,4 @@
-"""Small pure decisions: set ids, stages, images, schemas, conditions and delays."""
+"""Small pure decisions: set ids, stages, schemas, conditions and delays."""
 
 import pytest
 
@@ -7,13 +7,12 @@ from ansible_collections.trimtab.k8s.plugins.module_utils._apply.schema import s
 from ansible_collections.trimtab.k8s.plugins.module_utils._operator.payload import (
     reports_versions,
     stages,
-    with_images,
 )
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.objects import Manifest, Ref
 from ansible_collections.trimtab.k8s.plugins.module_utils._status import next_status
 from support.collection import fails, succeeds
-from support.collection_objects import config_map, crd, manifest, widget, workload
+from support.collection_objects import config_map, crd, manifest, widget
 
 
 def test_the_set_id_follows_the_convention():
@@ -30,13 +29,6 @@ def test_a_namespace_or_crd_comes_no_later_than_its_first_user():
     }
     found = stages([Manifest(content, file=name) for name, content in files.items()])
     assert [stage[0] for stage in found] == [10, 10, 10, 50]
-
-
-@pytest.mark.parametrize("suffix", ["", ":1.0", "@sha256:ab", ":1.0@sha256:ab"])
-def test_images_are_matched_without_their_tag(suffix):
-    original = Manifest(workload("a", image=f"localhost:5000/app{suffix}"))
-    (changed,) = with_images([original], {"localhost:5000/app": "new:2"})
-    assert changed.content == workload("a", image="new:2")
 
 
 def test_a_cluster_operator_must_report_the_expected_version():

@@ -23,7 +23,7 @@ PLUGINS = {
         "assert command copy debug fail include_vars normal set_fact set_stats shell template"
         " validate_argument_spec",
     )
-    | {"kubernetes.core.*"},
+    | {"kubernetes.core.*", "trimtab.k8s.*"},
     "become": frozenset(),
     "connection": {"ansible.builtin.local"},
     "filter": {"ansible.builtin.*", "community.general.json_query", "kubernetes.core.*"},
