@@ -130,7 +130,7 @@ def _named_by_original(read_copy: Callable[[], Release], copy: str, original: st
 
 
 def _check_what_checksum_is_for(params: dict[str, Any]) -> None:
-    entries = params["src"] or ()
+    entries: list[str] = params["src"] or []
     is_one_path = len(entries) == 1 and "://" not in entries[0]
     if params["checksum"] and not is_one_path and sum(map(download.is_url, entries)) != 1:
         raise InputError(
