@@ -18,8 +18,8 @@ from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
 
 from .._rules.errors import InputError
+from .._rules.limits import FILE_BYTES, FILE_TOO_LARGE
 
-_MOST_MIB = 64
 _SILENT_SECONDS = 30
 _ALGORITHMS = {64: "sha256", 96: "sha384", 128: "sha512"}
 _CHECKSUM = re.compile(r"(?:(?P<algorithm>sha\d+)[:=] ?)?(?P<digest>[0-9a-f]+)")
@@ -109,9 +109,9 @@ def _get(url: str, seconds: float) -> bytes:
     ):
         opener.add_handler(handler)
     opener.addheaders = [("User-Agent", "trimtab")]
-    deadline, data, most = time.monotonic() + seconds, bytearray(), _MOST_MIB << 20
+    deadline, data = time.monotonic() + seconds, bytearray()
     with opener.open(address, timeout=min(seconds, _SILENT_SECONDS)) as response:
-        while len(data) + (response.length or 0) <= most:
+        while len(data) + (response.length or 0) <= FILE_BYTES:
             if not (chunk := response.read1(1 << 20)):
                 if response.length:
                     raise OSError("the server stopped before the end of the file")
@@ -119,7 +119,7 @@ def _get(url: str, seconds: float) -> bytes:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"timed out after {seconds:g} s")
             data += chunk
-    raise OSError(f"the file is larger than the limit of {_MOST_MIB} MiB")
+    raise OSError(FILE_TOO_LARGE)
 
 
 class _Login(urllib.request.BaseHandler):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -101,8 +102,11 @@ class _Target:
         disabled = named - set(dig(capabilities, "enabledCapabilities", default=()))
         # A release may make optional what is already installed. That must not get it pruned.
         optional = [manifest for manifest in manifests if disabled & _capabilities(manifest)]
-        live = {Ref.of(obj) for obj in self._task.client.get_existing(m.ref for m in optional)}
-        return disabled.difference(*(_capabilities(m) for m in optional if m.ref in live))
+        return disabled.difference(*map(_capabilities, filter(self._exists, optional)))
+
+    def _exists(self, manifest: Manifest) -> bool:
+        namespace = manifest.ref.namespace or self._task.params["namespace"] or ""
+        return bool(self._task.client.get_existing([replace(manifest.ref, namespace=namespace)]))
 
     @cached_property
     def profile(self) -> str:

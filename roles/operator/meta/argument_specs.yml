@@ -20,7 +20,7 @@ argument_specs:
             required: true
           src:
             description:
-              - A manifest file or folder, a kustomize project or a release payload, or a list of them.
+              - A manifest file or folder, a URL, a kustomize project, an OLM bundle or a release payload, or a list of them.
               - The playbook C(trimtab.k8s.operators) takes relative paths from where it was started.
             type: raw
           namespace:
@@ -33,6 +33,30 @@ argument_specs:
             description: Your own conditions for when objects of a kind are ready, as M(trimtab.k8s.operator) takes them.
             type: list
             elements: dict
+          remote_src:
+            description: Whether paths are on the managed host or on the control machine. By default both are tried.
+            type: bool
+          checksum:
+            description: The checksum of the one URL or file in C(src), as C(sha256:<digest>).
+            type: str
+          target_namespaces:
+            description: The namespaces that an OLM bundle's operator watches.
+            type: list
+            elements: str
+          profile:
+            description: The cluster profile of a release payload.
+            type: str
+          feature_set:
+            description: The feature set of a release payload.
+            type: str
+          feature_gates:
+            description: The feature gates that count as enabled in a release payload.
+            type: list
+            elements: str
+          capabilities:
+            description: The optional components of a release payload to install.
+            type: list
+            elements: str
           state:
             description: Overrides O(operator_state).
             type: str

@@ -5,6 +5,13 @@
     src: "{{ __operator_paths or omit }}"
     namespace: "{{ __operator_entry.namespace | default(omit) }}"
     images: "{{ __operator_entry.images | default(omit) }}"
+    remote_src: "{{ __operator_entry.remote_src | default(omit) }}"
+    checksum: "{{ __operator_entry.checksum | default(omit) }}"
+    target_namespaces: "{{ __operator_entry.target_namespaces | default(omit) }}"
+    profile: "{{ __operator_entry.profile | default(omit) }}"
+    feature_set: "{{ __operator_entry.feature_set | default(omit) }}"
+    feature_gates: "{{ __operator_entry.feature_gates | default(omit) }}"
+    capabilities: "{{ __operator_entry.capabilities | default(omit) }}"
     state: "{{ __operator_entry.state | default(operator_state) }}"
     delete_custom_resources: "{{ __operator_entry.delete_custom_resources | default(operator_delete_custom_resources) }}"
     allow_deleting: "{{ __operator_entry.allow_deleting | default(operator_allow_deleting) }}"
@@ -14,13 +21,18 @@
     timeout: "{{ operator_wait_timeout }}"
     grace: "{{ operator_grace }}"
   vars:
+    __operator_entry: "{{ operator_instances[__operator_position] }}"
+    __operator_positions: "{{ range(operator_instances | length) | list }}"
+    __operator_base_of_url: "^{{ __operator_base | default('') | regex_escape }}/?(?=[A-Za-z]+://)"
     __operator_given: "{{ [__operator_entry.src | default([])] | flatten | map('expanduser') | list }}"
     __operator_paths: >-
-      {{ [__operator_base | default('')] | product(__operator_given) | map('path_join') | list }}
+      {{ [__operator_base | default('')] | product(__operator_given) | map('path_join')
+         | map('regex_replace', __operator_base_of_url, '') | list }}
   register: operator_result
-  loop: "{{ operator_instances | reverse | list if operator_state == 'absent' else operator_instances }}"
+  # Not over the entries, which Ansible would print with the logins that they may hold.
+  loop: "{{ __operator_positions | reverse | list if operator_state == 'absent' else __operator_positions }}"
   loop_control:
-    loop_var: __operator_entry
+    loop_var: __operator_position
     label: "{{ __operator_entry.name }}"
     break_when:
       - operator_result is failed

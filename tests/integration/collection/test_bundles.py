@@ -1,0 +1,158 @@
+"""OLM bundles, installed without OLM."""
+
+import pytest
+
+from support.cluster import unique
+from support.collection import actions, fails, succeeds
+from support.collection_objects import config_map, crd, manifest, widget, workload, write_files
+
+MODES = ("OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces")
+
+
+def may(resource):
+    rule = {"apiGroups": [""], "resources": [resource], "verbs": ["list"]}
+    return [{"serviceAccountName": "manager", "rules": [rule]}]
+
+
+@pytest.fixture
+def bundle(tmp_path, group):
+    def write(version="1.0.0", modes=MODES, rights="secrets", notes=None, files=None, **spec):
+        deployment = workload("manager", pod={"serviceAccountName": "manager"})["spec"]
+        install = {
+            "deployments": [{"name": "manager", "label": {"tier": "a"}, "spec": deployment}],
+            "permissions": may(rights),
+            "clusterPermissions": may("nodes"),
+        }
+        spec = {
+            "version": version,
+            "installModes": [{"type": mode, "supported": mode in modes} for mode in MODES],
+            "install": {"strategy": "deployment", "spec": install},
+            "customresourcedefinitions": {"owned": [{"name": f"widgets.{group}"}]},
+        } | spec
+        csv = manifest(
+            "operators.coreos.com/v1alpha1",
+            "ClusterServiceVersion",
+            f"widgets.v{version}",
+            "placeholder",
+            metadata={"annotations": notes or {}},
+            spec=spec,
+        )
+        package = {"operators.operatorframework.io.bundle.package.v1": "widgets"}
+        shipped = {
+            "manifests/csv.yaml": [csv],
+            "manifests/others.yaml": [crd(group), config_map("settings", "built-here")],
+            "metadata/annotations.yaml": [{"annotations": package}],
+            "tests/scorecard/config.yaml": [{"kind": "Configuration"}],
+        }
+        return write_files(tmp_path / unique("bundle"), shipped | (files or {}))
+
+    return write
+
+
+def can_list(cluster, home, resource, namespace):
+    account = f"--as=system:serviceaccount:{home}:manager"
+    where = f"--namespace={namespace}"
+    answer = cluster.kubectl("auth", "can-i", "list", resource, account, where, check=False)
+    return answer.strip().endswith("yes")
+
+
+def watched(cluster, home):
+    template = cluster.get("apps/v1", "Deployment", "manager", home)["spec"]["template"]
+    return template["metadata"]["annotations"]["olm.targetNamespaces"]
+
+
+def test_a_bundle_is_installed_narrowed_and_removed(cluster, namespace, group, bundle):
+    home, other = unique("home"), cluster.new_namespace()
+    notes = {"operatorframework.io/suggested-namespace": home}
+    options = {"name": "widgets", "wait": False, "src": bundle(notes=notes)}
+    assert succeeds("operator", cluster, check_mode=True, **options)["changed"]
+    succeeds("operator", cluster, **options)
+    again = succeeds("operator", cluster, **options)
+    assert (again["changed"], again["kept"]) == (False, [])
+    assert watched(cluster, home) == ""
+    assert cluster.get("v1", "ConfigMap", "settings", home)
+    assert all(can_list(cluster, home, what, other) for what in ("secrets", "nodes", "namespaces"))
+    users = cluster.apply(widget(group, "mine", namespace))
+
+    options["src"] = bundle("1.1.0", rights="pods", notes=notes)
+    succeeds("operator", cluster, target_namespaces=[namespace], **options)
+    assert watched(cluster, home) == namespace
+    rights = [can_list(cluster, home, "pods", each) for each in (home, namespace, other)]
+    assert rights == [True, True, False]
+    assert not can_list(cluster, home, "secrets", namespace)
+
+    succeeds("operator", cluster, state="absent", **options)
+    assert not cluster.list("rbac.authorization.k8s.io/v1", "Role", namespace)
+    assert not cluster.get("apps/v1", "Deployment", "manager", home)
+    assert cluster.refresh(users)
+
+
+def test_it_watches_its_own_namespace_if_it_cannot_watch_all(cluster, namespace, bundle):
+    result = succeeds("resources", cluster, src=bundle(modes=["OwnNamespace"]), namespace=namespace)
+    assert watched(cluster, namespace) == namespace
+    assert f"Namespace/{namespace}" not in actions(result)
+
+
+def depends(type_, **value):
+    needs = {"dependencies": [{"type": type_, "value": value}]}
+    return {"files": {"metadata/dependencies.yaml": [needs]}}
+
+
+GADGET = {"group": "absent.example.com", "version": "v1", "kind": "Gadget"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        (
+            {"webhookdefinitions": [{"type": "ConversionWebhook", "generateName": "c.kb.io"}]},
+            "the ConversionWebhook c.kb.io needs OLM",
+        ),
+        ({"apiservicedefinitions": {"owned": [GADGET]}}, "APIService v1.absent.example.com"),
+        ({"nativeAPIs": [GADGET]}, "needs the kind Gadget in absent.example.com/v1"),
+        (
+            {"customresourcedefinitions": {"required": [GADGET | {"name": "gadgets.b.io"}]}},
+            "needs the kind Gadget in b.io/v1",
+        ),
+        (depends("olm.gvk", **GADGET), "dependencies.yaml: dependencies[0]: needs the kind Gadget"),
+        (depends("olm.package", packageName="etcd", version=">1"), "dependency etcd >1"),
+        (
+            {"notes": {"olm.properties": '[{"type": "olm.constraint", "value": {}}]'}},
+            "(olm.constraint) needs OLM",
+        ),
+        ({"minKubeVersion": "1.100.0"}, "needs Kubernetes 1.100.0"),
+        ({"modes": ["SingleNamespace"]}, "needs the install mode OwnNamespace"),
+        ({"customresourcedefinitions": {"owned": [{"name": "a.b"}]}}, "lacks its own CRD a.b"),
+        ({"install": {"spec": {"deployments": [{"name": "a"}]}}}, "[0].spec.template: missing"),
+        ({"install": "deployment"}, "expected a map"),
+        ({"files": {"manifests/csv.yaml": []}}, "one ClusterServiceVersion, not 0"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(cluster, namespace, bundle, changes, words):
+    result = fails("operator", cluster, name="w", src=bundle(**changes), namespace=namespace)
+    assert words in result["msg"]
+    assert not result["changed"]
+
+
+def test_a_dependency_may_come_from_the_cluster_or_another_source(cluster, namespace, bundle):
+    provider = write_files(bundle() / "extra", {"crd.yaml": [crd("extra.example.com")]})
+    src = bundle(
+        nativeAPIs=[{"group": "", "version": "v1", "kind": "Pod"}],
+        **depends("olm.gvk", group="extra.example.com", version="v1", kind="Widget"),
+    )
+    succeeds("resources", cluster, src=[src, provider], namespace=namespace, check_mode=True)
+
+
+def test_an_operator_that_olm_runs_is_not_fought_over(cluster, namespace, bundle):
+    group = f"{unique('olm')}.example.com"
+    definition = crd(group)
+    definition["spec"]["names"]["kind"] = "ClusterServiceVersion"
+    csv = manifest(f"{group}/v1", "ClusterServiceVersion", "widgets.v1", namespace)
+    succeeds("resources", cluster, definition=[definition, csv])
+    owner = {key: csv[key] for key in ("apiVersion", "kind")}
+    owner |= {"name": "widgets.v1", "uid": cluster.refresh(csv)["metadata"]["uid"]}
+    deployment = workload("manager", namespace)
+    deployment["metadata"]["ownerReferences"] = [owner]
+    cluster.apply(deployment)
+    options = {"name": "w", "src": bundle(), "namespace": namespace, "force_conflicts": True}
+    assert "is run by OLM" in fails("operator", cluster, **options)["msg"]
