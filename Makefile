@@ -12,7 +12,7 @@ LATER_CORES := .venvs/2.19/.installed .venvs/newest/.installed
 # Without bytecode, each start of Ansible takes more than twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test quick lint install clean
+.PHONY: help demo test quick lint collection galaxy install clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -35,6 +35,12 @@ lint: install ## Run ruff, mypy, import-linter and ansible-lint
 	$(BIN)/lint-imports
 	PATH="$(BIN):$$PATH" ansible-lint --offline
 
+collection: install ## Build the tarball for Galaxy in dist. Needs REPOSITORY=URL
+	PATH="$(BIN):$$PATH" .ci/build-collection "$$REPOSITORY" dist
+
+galaxy: .venvs/importer/.installed ## Check that Galaxy's importer accepts the collection
+	PATH="$(CURDIR)/$(<D)/bin:$$PATH" .ci/import-collection
+
 install: .venv/.installed ## Install Trimtab and the development tools in .venv
 
 clean: ## Remove the environments
@@ -47,6 +53,12 @@ $(UV):
 # As the README installs it, with the versions that are in the image.
 .venv/.installed: pyproject.toml | $(UV)
 	$(UV) pip install --python $(BIN)/python --editable '.[image,sandbox]' --group dev
+	touch $@
+
+# Apart, since it holds back ansible-lint and attrs.
+.venvs/importer/.installed: | $(UV)
+	$(UV) venv --allow-existing --python $(BIN)/python $(@D)
+	$(UV) pip install --python $(@D)/bin/python galaxy-importer
 	touch $@
 
 # ansible-core 2.19, which rewrote templating, and the newest that this machine's Pythons allow.
