@@ -9,8 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._manifests.loading import KUSTOMIZATIONS, SUFFIXES, is_project, project_of
-from ..module_utils._manifests.selection import PAYLOAD_MARKS
+from ..module_utils._manifests.loading import (
+    KUSTOMIZATIONS,
+    PAYLOAD_MARKS,
+    SUFFIXES,
+    is_project,
+    project_of,
+)
 from ..module_utils._rules.documents import decode, parse
 from ..module_utils._rules.errors import InputError
 

@@ -21,6 +21,7 @@ from .._rules.objects import Manifest, dig, fits_a_path
 
 SUFFIXES = (".yaml", ".yml", ".json")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+PAYLOAD_MARKS = ("image-references", "release-metadata")
 _RENDER_SECONDS, _TIMED_OUT = 300, 124
 _RENDERERS = (("kustomize", "build"), ("kubectl", "kustomize"), ("oc", "kustomize"))
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*")

@@ -17,11 +17,10 @@ from typing import Any
 from .._module import Task
 from .._rules.errors import ApiError, InputError
 from .._rules.objects import Manifest, Object, Ref, dig
-from .loading import read_document
+from .loading import PAYLOAD_MARKS, read_document
 from .release import Release
 
 RUN_LEVEL = re.compile(r"0000_(\d+)_([^_]+)_")
-PAYLOAD_MARKS = ("image-references", "release-metadata")
 FEATURE_SETS = ("Default", "TechPreviewNoUpgrade", "DevPreviewNoUpgrade", "CustomNoUpgrade", "OKD")
 
 _PROFILE = "include.release.openshift.io/"

@@ -14,8 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZipFile
 
-from .download import is_url
-
 ARCHIVE = "trimtab-shipment.zip"
 PATH_OPTIONS = ("src", "values_files")
 NOT_FOUND = "paths_not_found"
@@ -30,7 +28,7 @@ def unpacked(params: dict[str, Any]) -> Iterator[str]:
         for paths in (params.get(option) or [] for option in PATH_OPTIONS):
             for index, path in enumerate(paths):
                 parent, shipped, original = path.partition(f"/{ARCHIVE}/")
-                if shipped and not is_url(path):
+                if shipped and "://" not in path:
                     if not folder:
                         folder = cleanup.enter_context(TemporaryDirectory())
                         cleanup.enter_context(ZipFile(Path(parent, ARCHIVE))).extractall(folder)

@@ -1,12 +1,14 @@
 """Sources on the control machine. The module does not look in `files`, so those must be sent."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
 from ansible_collections.trimtab.k8s.plugins.plugin_utils._source_files import files_of
 from support.collection import run_playbook
 from support.collection_objects import config_map, manifest, write_files
+from support.engines import Driver, job_for
 
 pytestmark = pytest.mark.core
 
@@ -67,3 +69,14 @@ def test_paths_are_looked_for_on_the_host_and_then_here(cluster, namespace, tmp_
     assert "control" not in names
     assert "trimtab-shipment" not in done.stdout
     assert not list((tmp_path / ".ansible").rglob("*.zip"))
+
+
+def test_the_warm_engine_sends_a_role_its_files(cluster, namespace, tmp_path):
+    options = {"src": "a.yaml", "namespace": namespace, "kubeconfig": str(cluster.kubeconfig)}
+    files = {
+        "tasks/main.yml": [[{"trimtab.k8s.resources": options}]],
+        "files/a.yaml": [config_map("from-role")],
+    }
+    with closing(Driver("warm", tmp_path / "engine")) as driver:
+        run = driver.run(job_for(write_files(tmp_path / "role", files), tmp_path))
+    assert cluster.get("v1", "ConfigMap", "from-role", namespace), run.results("runner_on_failed")
