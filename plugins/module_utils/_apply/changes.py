@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._rules.diff import Patch, diff, without_bookkeeping
-from .._rules.objects import Object, Ref, dig
+from .._rules.objects import CRD, Object, Ref, dig
 from .._rules.secrets import mask_fields
 
 with suppress(ImportError):  # connect() reports its absence.
@@ -59,8 +59,24 @@ def describe(
             before, after = old, new
     before, after = mask_fields(before, after)
     action: Action = "deleted" if not current else "updated" if previous else "created"
-    patch = diff(before, after) if previous else []  # It would only repeat the manifest.
+    patch = _patch(ref, before, after) if previous else []  # It would only repeat the manifest.
     return Change(ref, action, patch, before, after, previous, current)
+
+
+def _patch(ref: Ref, before: Object, after: Object) -> Patch:
+    """Most of a CRD's bytes are its schema's prose. That is left out, unless it is all there is."""
+    brief = ref.group_kind == CRD and diff(_undescribed(before), _undescribed(after))
+    return brief or diff(before, after)
+
+
+def _undescribed(value: Any, is_schema: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: _undescribed(item, is_schema or key == "openAPIV3Schema")
+            for key, item in value.items()
+            if not (is_schema and key == "description" and isinstance(item, str))
+        }
+    return [_undescribed(item, is_schema) for item in value] if isinstance(value, list) else value
 
 
 def report(changes: Sequence[Change], *, with_diff: bool) -> dict[str, Any]:

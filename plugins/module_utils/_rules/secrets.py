@@ -15,6 +15,7 @@ import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
@@ -37,11 +38,12 @@ _KEY_OF_ONE = re.compile(
     r"|(pass|pwd|key)(_|$)|(^|_)(pw|pin|auth|authorization|salt)(_|$)"
 )
 _KEY_OF_A_POINTER = re.compile(r"_(name|file|path|ref|enabled|type)$|^existing_")
+_SWITCHES = ("true", "false", "yes", "no", "on", "off", "null", "none", "0", "1")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9]{1,5}")
 
-_SETTING = re.compile(
-    r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+[:=][ \t]*+(?=("[^"\n]*"|'[^'\n]*'|[^\s;&]{1,999}))"""
-)
+_SETTING = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+[:=][ \t]*+""")
+# A setting's value may end at a quote, at a separator or with its line.
+_SETTING_VALUES = tuple(map(re.compile, (r'"(.*?)"', "'(.*?)'", r"([^\s;&]+)", r"(.*\S)")))
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 # Each pattern's group is masked unseen: a private key, and what Go's parsers quote of their input.
 _ALWAYS = tuple(
@@ -55,11 +57,13 @@ _ALWAYS = tuple(
         r"literal sources \[(.*), expected key=value",
     )
 )
+_ESCAPED_IN_JSON = re.compile(r'[^ -~]|["\\/<>&]')
 _CUT = re.compile(f" ?{re.escape(CUT)} ?")
 
 _SHORTEST_INSIDE_A_WORD = 6
 _SHORTEST_HALF = 4
 _SHORTEST_LINE = 16
+_LONGEST_SETTING = 1024
 _LONGEST_FULLY_SPELT = 4096
 
 
@@ -166,6 +170,7 @@ def _says_none(key: str) -> bool:
     return bool(_KEY_OF_NONE.search(_words(key))) and "pass" not in key.lower()
 
 
+@lru_cache(maxsize=1024)
 def _says_one(key: str) -> bool:
     return bool(_KEY_OF_ONE.search(_words(key))) and not _says_none(key)
 
@@ -182,7 +187,7 @@ def _spellings_of_entry(key: str, value: str, is_encoded: bool) -> Iterator[str]
             yield from _spellings(text)
             for line in filter(_stands_out, map(str.strip, text.splitlines())):
                 yield from _escaped(line)
-    for password in _passwords_in_text(text):
+    for password in set(_passwords_in_text(text, key)):
         yield from _spellings(password)
 
 
@@ -191,17 +196,19 @@ def _stands_out(line: str) -> bool:
     return len(line) >= _SHORTEST_LINE or bool(re.fullmatch(r"(?=.*[\d=])[\w+/]{6,}=*", line))
 
 
-def _passwords_in_text(text: str) -> Iterator[str]:
+def _passwords_in_text(text: str, key: str) -> Iterator[str]:
     """Look into JSON, into URLs, and into the lines of a configuration file."""
     if text.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            yield from _passwords_in_data(json.loads(text))
+            yield from _passwords_in_data(json.loads(text), key)
             return
     for password in _URL_PASSWORD.findall(text):
         yield from (password, unquote(password))
-    for key, value in _SETTING.findall(text) if ":" in text or "=" in text.rstrip("=") else ():
-        if _is_password(key, value := value.strip("\"',")):
-            yield value
+    for setting in _SETTING.finditer(text):
+        if _says_one(setting[1]):
+            rest = text[setting.end() : setting.end() + _LONGEST_SETTING]
+            values = (found[1] for each in _SETTING_VALUES if (found := each.match(rest)))
+            yield from (value for value in values if _is_password(setting[1], value))
 
 
 def _passwords_in_data(data: Any, key: str = "") -> Iterator[str]:
@@ -215,7 +222,7 @@ def _passwords_in_data(data: Any, key: str = "") -> Iterator[str]:
             yield from _passwords_in_data(item, key)
     elif isinstance(data, str | int) and not isinstance(data, bool):
         text = str(data).strip()
-        yield from _passwords_in_text(text)
+        yield from _passwords_in_text(text, key)
         if _is_password(key, text):
             yield text
         if key == "auth":  # A registry's login: user:password in base64.
@@ -229,7 +236,7 @@ def _is_password(key: str, value: str) -> bool:
         return False
     if key == "key":
         return not _PLAIN_WORD.fullmatch(value)
-    return bool(re.search(r"\w\w", value)) and value.lower() not in ("true", "false", "null")
+    return bool(re.search(r"\w", value)) and value.strip("\"'").lower() not in _SWITCHES
 
 
 def _as_go_json(text: str) -> str:
@@ -237,11 +244,14 @@ def _as_go_json(text: str) -> str:
     return re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", plain)
 
 
-_ESCAPES: tuple[Callable[[str], str], ...] = (
+_JSON_ESCAPES: tuple[Callable[[str], str], ...] = (
     lambda text: json.dumps(text)[1:-1],
     lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
     lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
     _as_go_json,
+)
+_ESCAPES: tuple[Callable[[str], str], ...] = (
+    *_JSON_ESCAPES,
     lambda text: repr(text)[1:-1],
     lambda text: text.replace("'", "''"),
     lambda text: shlex.quote(text)[1:-1] if "'" in text else text,
@@ -260,7 +270,8 @@ def _escaped(text: str) -> set[str]:
     if len(text) > _LONGEST_FULLY_SPELT:
         return {text, json.dumps(text)[1:-1]}
     once = {text, *(escape(text) for escape in _ESCAPES)}
-    return once | {escape(each) for each in once for escape in _ESCAPES[:4]}
+    escapable = filter(_ESCAPED_IN_JSON.search, once)
+    return once | {escape(each) for each in escapable for escape in _JSON_ESCAPES}
 
 
 def _spellings(text: str) -> set[str]:
@@ -310,12 +321,13 @@ def _halves_at(text: str, start: int, end: int, secrets: list[str]) -> Iterator[
     head, tail = text[:start], text[end:]
     last, first = head[-_SHORTEST_HALF:], tail[:_SHORTEST_HALF]
     for secret in secrets:
-        if len(last) == _SHORTEST_HALF:
-            ends = (stop for _at, stop in _finds(last, secret) if head.endswith(secret[:stop]))
-            yield from ((start - stop, start) for stop in ends)
-        if len(first) == _SHORTEST_HALF:
-            starts = (at for at, _stop in _finds(first, secret) if tail.startswith(secret[at:]))
-            yield from ((end, end + len(secret) - at) for at in starts)
+        beginning, ending = secret[: len(head)], secret[-len(tail) :]
+        for _at, stop in _finds(last, beginning) if len(last) == _SHORTEST_HALF else ():
+            if head.endswith(beginning[:stop]):
+                yield start - stop, start
+        for at, _stop in _finds(first, ending) if len(first) == _SHORTEST_HALF else ():
+            if tail.startswith(ending[at:]):
+                yield end, end + len(ending) - at
 
 
 def _texts(data: Any, sparing: Collection[str]) -> Iterator[str]:

@@ -32,6 +32,8 @@ class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.anchors = {}
+        # Only one: Go picks at random between keys that become alike, such as 1 and 1.0.
+        self.key = self.word()
 
     def word(self):
         if self.random.random() < 0.5:
@@ -66,8 +68,7 @@ class Writer:
         return "".join(f"\n{indent}- {i}" for i in items) if indent else f"[{', '.join(items)}]"
 
     def map(self, depth, indent):
-        # Go picks at random between keys of two types that are spelt alike, such as 1 and 1.0.
-        keys = self.random.choice([["a", "b", "'y'"], ["a", "y", "on", "No"], ["a", self.word()]])
+        keys = self.random.choice([["a", "b", "'y'"], ["a", "y", "on", "No"], ["a", self.key]])
         pairs = []
         for _ in range(self.random.randint(1, 4)):
             maps = [f"*{name} " for name, shape in self.anchors.items() if shape == "map"]

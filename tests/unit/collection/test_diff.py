@@ -15,6 +15,7 @@ from ansible_collections.trimtab.k8s.plugins.module_utils._rules.diff import (
     diff,
     without_bookkeeping,
 )
+from support.collection_objects import crd
 
 # Few distinct values, so that the two sides overlap and lists hold repeats.
 keys = st.sampled_from(["a", "b", "name", "0", "", "x/y", "~1"])
@@ -65,6 +66,18 @@ def test_hiding_defaults_never_hides_that_something_changed(old, new, wanted):
     change = describe(previous, current, manifest, "trimtab")
     assert bool(change.patch) == (change.action == "updated") == (exactly(old) != exactly(new))
     jsonpatch.apply_patch(previous, change.patch)  # Its paths hold for the live object.
+
+
+def test_the_patch_of_a_crd_leaves_out_prose_unless_nothing_else_changed():
+    def version(prose, **more):
+        return crd("a.b", spec={"a": {"type": "string", "description": prose}, **more})
+
+    old, grown = version("old"), version("new", description={"type": "string", "description": "x"})
+    [added] = describe(old, grown, grown, "trimtab").patch
+    assert added["path"].endswith("/properties/description")
+    assert added["value"] == {"type": "string"}
+    [reworded] = describe(old, version("new"), version("new"), "trimtab").patch
+    assert reworded["value"] == "new"
 
 
 def test_an_insertion_is_one_operation():

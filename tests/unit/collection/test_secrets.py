@@ -59,11 +59,17 @@ def test_what_counts(key, value, is_secret):
         (".dockerconfigjson", json.dumps({"auths": {"r": {"auth": encoded("admin:sesame")}}})),
         ("host", "postgres://admin:ses%61me@db/shop"),
         ("config.yaml", "user: admin\ndb:\n  password: 'sesame'\nsecretName: admin"),
+        ("tokens", '["sesame"]'),
         ("dsn", "user=admin password=sesame"),
     ],
 )
 def test_a_password_inside_a_value(key, value):
     assert knowing(key, value).mask("admin gave sesame") == f"admin gave {MASK}"
+
+
+def test_a_password_with_spaces_inside_a_file():
+    secrets = knowing("app.ini", "auth = none\npassword = open; sesame\n")
+    assert secrets.mask("none gave open; sesame") == f"none gave {MASK}"
 
 
 def test_a_short_secret_is_not_looked_for_inside_words():
