@@ -19,15 +19,27 @@ options:
     type: str
     default: trimtab
   force_conflicts:
-    description: Take over fields that another manager has set to other values, instead of failing.
+    description:
+      - Take over fields that another manager has set to other values, instead of failing.
+      - Set it once to take over what another tool installed.
     type: bool
     default: false
   allow_deleting:
     description:
-      - Deleting an object of these kinds destroys other data, so those not listed here are kept,
-        and returned in RV(kept).
+      - Deleting an object of these kinds destroys other data. Unless its kind is listed here, it is
+        not pruned, and nothing is deleted that would take it along.
+      - A Namespace or CRD that holds other people's objects needs its own kind here too.
+      - What stays is returned in RV(kept). An object that Helm, Argo CD or Flux marks as to be kept
+        always stays.
     type: list
     elements: str
-    choices: [CustomResourceDefinition, Namespace, PersistentVolumeClaim]
+    choices: [CustomResourceDefinition, Namespace, PersistentVolume, PersistentVolumeClaim]
+    default: []
+  allow_replacing:
+    description:
+      - Kinds, such as V(Job), whose objects are deleted and made anew when an immutable field
+        changes. Without this, the change is refused.
+    type: list
+    elements: str
     default: []
 """

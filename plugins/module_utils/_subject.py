@@ -5,21 +5,16 @@ from __future__ import annotations
 
 import json
 import os
-import random
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from ._kube.client import Client, Resource
 from ._module import Task
-from ._rules.errors import ApiError, Error, InputError, UnknownKindError
+from ._rules.errors import Error, InputError, UnknownKindError
 from ._rules.objects import Object, Ref, fits_a_path
 
-T = TypeVar("T")
-
-_CONFLICT_SECONDS = 30
 _BUILT_IN_GROUPS = (
     "apps",
     "",
@@ -88,19 +83,6 @@ def place(resource: Resource, name: str, namespace: str | None) -> Ref:
         if not fits_a_path(value):
             raise InputError(f"{option}: {value!r} is not a valid name")
     return Ref(resource.api_version, resource.kind, name, scope)
-
-
-def retrying_conflicts(read_and_write: Callable[[], T]) -> T:
-    """Repeat a read and a write for as long as somebody else writes between the two."""
-    deadline, pause = time.monotonic() + _CONFLICT_SECONDS, 0.02
-    while True:
-        try:
-            return read_and_write()
-        except ApiError as error:
-            if error.status != 409 or time.monotonic() > deadline:
-                raise
-        time.sleep(random.uniform(0, pause))
-        pause = min(2 * pause, 0.5)
 
 
 def timestamp() -> str:

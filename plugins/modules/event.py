@@ -59,11 +59,12 @@ import hashlib
 import json
 from typing import Any
 
+from ..module_utils._kube.conflicts import retrying_conflicts
 from ..module_utils._module import Task, run_module
 from ..module_utils._rules.diff import without_bookkeeping
 from ..module_utils._rules.errors import ApiError
 from ..module_utils._rules.objects import Object, Ref
-from ..module_utils._subject import retrying_conflicts, subject_of, subject_options, timestamp
+from ..module_utils._subject import subject_of, subject_options, timestamp
 
 
 def new_event(params: Object, ref: Ref, uid: str, now: str) -> Object:

@@ -14,14 +14,16 @@ description:
     are established, RBAC and configuration, workloads, webhooks, and custom resources.
   - Every manifest is rehearsed by a dry run before the first write, and an object that would not
     change gets no write.
-  - With O(state=absent), deletes the objects in the reverse order. An object that a manifest names
-    is deleted whatever its kind; O(allow_deleting) governs those found through O(apply_set).
+  - With O(state=absent), deletes the objects in the reverse order. One that would take other data
+    with it stays unless O(allow_deleting) allows that, and is returned in RV(kept).
 options:
   definition:
     description: Manifests given inline, as a dictionary, as YAML text, or as a list of either.
     type: raw
   namespace:
-    description: The namespace of objects that name none, and of the record of O(apply_set).
+    description:
+      - The namespace of objects that name none, and of the record of O(apply_set).
+      - Defaults to that of the kubeconfig's context, as for kubectl.
     type: str
   apply_set:
     description:
@@ -82,7 +84,7 @@ objects:
   elements: dict
   contains:
     action:
-      description: One of V(created), V(updated), V(unchanged) and V(deleted).
+      description: One of V(created), V(updated), V(replaced), V(unchanged) and V(deleted).
       type: str
     patch:
       description: The change as a JSON Patch, without server defaults or the values of Secrets.
@@ -111,49 +113,63 @@ diagnoses:
   type: list
   elements: dict
 kept:
-  description: The objects that left the set but were not deleted.
+  description: The objects that were not deleted, each with its C(reason).
   returned: success
   type: list
   elements: dict
 """
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from ..module_utils._apply.applyset import ApplySet
-from ..module_utils._apply.installation import Installation, applying_options
+from ..module_utils._apply.installation import Installation, applying_options, run_alone
 from ..module_utils._manifests.sources import load, source_options
 from ..module_utils._module import Task, run_module
 from ..module_utils._readiness.expectations import wait_for_option
 from ..module_utils._readiness.waiter import waiting_options
-from ..module_utils._rules.errors import InputError
-from ..module_utils._rules.objects import Ref
+from ..module_utils._rules.errors import InputError, refuse
+from ..module_utils._rules.objects import NAMESPACE, Manifest, Ref
 
 
 def converge(task: Task) -> dict[str, Any]:
-    params, client = task.params, task.client
-    namespace, name = params["namespace"] or "", params["apply_set"]
+    params = task.params
     if params["wait"] is None:
         params["wait"] = bool(params["wait_for"])
     manifests = load(task, filter_payloads_only=True).manifests
-    installation = Installation(
-        task, namespace, ApplySet(client, name, namespace) if name else None
-    )
-    if params["state"] == "absent":
-        named = installation.existing(manifests)
-        strays = installation.strays([Ref.of(obj) for obj in named])
-        going = installation.deletable(strays)
-        installation.protect_from(named)
-        installation.delete([*named, *going])
-        return installation.finish(())
-    if name and not manifests:
+    name, is_removal = params["apply_set"], params["state"] == "absent"
+    if name and not manifests and not is_removal:
         raise InputError(f"No manifests were given. To delete the set {name}, use state: absent")
+    namespace = params["namespace"] or task.client.default_namespace
+    return run_alone(task, namespace, name, partial(remove if is_removal else apply, manifests))
+
+
+def apply(manifests: Sequence[Manifest], installation: Installation) -> dict[str, Any]:
     steps = installation.plan(manifests)
     refs = [step.ref for step in steps]
     installation.waiter.check_wait_for(refs)
     installation.applier.write(installation.begin(steps, refs))
     installation.wait(refs)
     installation.delete(installation.prunable(refs))
-    return installation.finish(refs, steps)
+    return installation.finish(refs)
+
+
+def remove(manifests: Sequence[Manifest], installation: Installation) -> dict[str, Any]:
+    live = installation.existing(manifests)
+    named = {Ref.of(obj) for obj in live}
+    going = installation.applier.deletable([*live, *installation.strays(named)], named=named)
+    kept, members = installation.applier.kept, set(map(Ref.of, installation.members))
+    # The task contradicts itself: it asks for a Namespace to go, and for a member in it to stay.
+    refuse(
+        [
+            f"Cannot delete {each}. Leave it out of the manifests, or see allow_deleting"
+            for each in kept.values()
+            if each.ref in named and each.ref.group_kind == NAMESPACE
+            if any(ref in kept and ref in members and ref not in named for ref in each.holds)
+        ]
+    )
+    installation.delete(going, named)
+    return installation.finish(())
 
 
 def main() -> None:
@@ -171,7 +187,6 @@ def main() -> None:
         converge,
         options,
         required_one_of=[("src", "chart", "definition", "apply_set")],
-        required_by={"apply_set": "namespace"},
     )
 
 

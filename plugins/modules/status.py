@@ -71,6 +71,7 @@ import re
 from typing import Any
 
 from ..module_utils._apply.changes import Action, Change
+from ..module_utils._kube.conflicts import retrying_conflicts
 from ..module_utils._module import Task, run_module
 from ..module_utils._rules.diff import operations
 from ..module_utils._rules.errors import InputError
@@ -78,7 +79,6 @@ from ..module_utils._rules.objects import Object
 from ..module_utils._status import merge_patch, next_status
 from ..module_utils._subject import (
     Subject,
-    retrying_conflicts,
     subject_of,
     subject_options,
     timestamp,

@@ -7,19 +7,24 @@ An object that the rehearsal finds unchanged gets no write. Check mode stops aft
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
-from .._kube.client import Client, in_parallel
+from .._kube.client import in_parallel
+from .._module import Task
 from .._readiness.wait import Deadline
 from .._readiness.waiter import Waiter
 from .._rules.errors import ApiError, Error, UnknownKindError, refuse
 from .._rules.objects import CRD, Manifest, Object, Ref, dig
 from .._rules.phases import Phase, in_phases, phase_of
 from .changes import Change, describe
-from .plan import FieldManager, Step, explain, locate, rehearse, webhook_is_down
-
-FIELD_MANAGER = "trimtab"
+from .contents import uid_of
+from .deletion import DeletionRule, Kept
+from .locating import locate
+from .manager import FieldManager, Step
+from .plan import Rehearsal
+from .refusals import explain, webhook_is_down
 
 # The server's caches take a moment to learn of a new schema, role or account.
 _SETTLING_SECONDS = 5
@@ -28,26 +33,29 @@ T = TypeVar("T")
 
 
 class Applier:
-    """Writes to one cluster, and appends what it did to `changes` (a task's, usually).
+    """Writes for one task, and appends what it did to the task's `changes`.
 
     The waiter's deadline covers all its waiting together: for CRDs, for webhooks and for deletions.
+    `replaceable` is the task's `allow_replacing`, if it has that option.
     """
 
     def __init__(
         self,
-        client: Client,
-        changes: list[Change],
+        task: Task,
         waiter: Waiter,
+        field_manager: str,
+        rule: DeletionRule,
         *,
-        check_mode: bool = False,
-        field_manager: str = FIELD_MANAGER,
-        force_conflicts: bool = False,
+        replaceable: Collection[str] | None = None,
     ) -> None:
-        self.client = client
-        self.changes = changes
-        self.check_mode = check_mode
-        self.manager = FieldManager(client, field_manager, force_conflicts)
-        self.waiter = waiter
+        self.client, self.changes, self.check_mode = task.client, task.changes, task.check_mode
+        self.manager = FieldManager(
+            task.client, field_manager, force=task.params["force_conflicts"]
+        )
+        self.waiter, self.rule = waiter, rule
+        self.kept: dict[Ref, Kept] = {}
+        self.before_write: Callable[[], None] = lambda: None
+        self._replaceable = replaceable
 
     def apply(self, objects: Iterable[Object | Manifest], namespace: str = "") -> list[Change]:
         """Make the cluster hold these objects. `namespace` is for those that name none."""
@@ -56,7 +64,14 @@ class Applier:
     def plan(self, objects: Iterable[Object | Manifest], namespace: str = "") -> list[Step]:
         """Rehearse without writing, and raise InputError for whatever the server would refuse."""
         manifests = [obj if isinstance(obj, Manifest) else Manifest(obj) for obj in objects]
-        return rehearse(self.manager, locate(self.client, manifests, namespace))
+        return self.rehearse(locate(self.client, manifests, namespace))
+
+    def rehearse(self, located: Sequence[Manifest], leaving: Sequence[Object] = ()) -> list[Step]:
+        steps = Rehearsal(self.manager, located, self._replaceable, leaving).steps()
+        for step in steps:
+            if step.change.action == "replaced" and (old := step.change.previous):
+                self._check_replaceable(step.manifest, old)
+        return steps
 
     def write(self, steps: Sequence[Step]) -> list[Change]:
         """Carry out planned steps, and return a change for each, in the order of the phases."""
@@ -72,18 +87,37 @@ class Applier:
                 self.waiter.until_ready([step.ref for step in phase])
         return self.changes[start:]
 
-    def delete(self, refs: Iterable[Ref], *, wait: bool = False) -> list[Change]:
-        """Delete those of the objects that exist, last phase first.
+    def deletable(
+        self,
+        objects: Sequence[Object],
+        *,
+        named: Collection[Ref] = (),
+        staying: Collection[Ref] = (),
+    ) -> list[Object]:
+        """Return the objects that the rule lets go, and add the others to `kept`."""
+        going, kept = self.rule.divide(objects, named=named, staying=[*staying, *self.kept])
+        self.kept |= {each.ref: each for each in kept}
+        return going
+
+    def delete(
+        self, refs: Iterable[Ref], *, wait: bool = False, named: Collection[Ref] = ()
+    ) -> list[Change]:
+        """Delete those of the objects that exist and that the rule lets go, last phase first.
 
         With `wait`, each phase is gone before the next starts, so that a controller outlives the
         objects whose finalizers it has to clear.
         """
         start = len(self.changes)
-        for phase in reversed(in_phases(self.client.get_existing(refs), Ref.of)):
+        going = self.deletable(self.client.get_existing(refs), named=named)
+        for phase in reversed(in_phases(going, Ref.of)):
             self._record(self._delete_one, phase)
             if wait:
                 self.waiter.until_gone(phase)
         return self.changes[start:]
+
+    def _check_replaceable(self, manifest: Manifest, old: Object) -> None:
+        kept = self.rule.divide([old])[1]
+        refuse([f"{manifest}: cannot be replaced, because {each.reason}" for each in kept])
 
     def _write_phase(self, steps: Sequence[Step], backends: Sequence[Ref]) -> None:
         settling, pause = Deadline(_SETTLING_SECONDS), 0.1
@@ -115,21 +149,34 @@ class Applier:
         return blocked
 
     def _write_one(self, step: Step) -> Change:
-        change = step.change
+        if step.change.action == "replaced":
+            return self._replace(step)
         if not step.rehearsed:
-            change = self.manager.rehearse(step.manifest, self.client.get(step.ref))
-        if change.action == "unchanged":
-            return change
-        return self.manager.write(step.manifest, change)
+            step = self.manager.rehearse(step.manifest, self.client.get(step.ref))
+        if step.change.action == "unchanged":
+            return step.change
+        self.before_write()
+        return self.manager.write(step)
+
+    def _replace(self, step: Step) -> Change:
+        if old := self.client.get(step.ref):
+            self._check_replaceable(step.manifest, old)
+            self.before_write()
+            self.client.delete(step.ref, uid=uid_of(old))
+            self.waiter.until_gone([old])
+        return replace(self.manager.write(step), action="replaced")
 
     def _delete_one(self, obj: Object) -> Change | str:
         ref = Ref.of(obj)
         if dig(obj, "metadata", "deletionTimestamp"):
             return Change(ref, "unchanged", previous=obj, current=obj)
+        if not self.check_mode:
+            self.before_write()
         try:
-            self.client.delete(ref, uid=obj["metadata"]["uid"], dry_run=self.check_mode)
+            self.client.delete(ref, uid=uid_of(obj), dry_run=self.check_mode)
         except ApiError as error:
             return f"Cannot delete {ref}: {error}"
+        self.rule.gone.add(uid_of(obj))
         return describe(obj, None, None, self.manager.name)
 
     def _record(self, write: Callable[[T], Change | str | None], items: Sequence[T]) -> None:

@@ -20,7 +20,7 @@ from .._rules.secrets import mask_fields
 with suppress(ImportError):  # connect() reports its absence.
     import yaml
 
-Action = Literal["created", "updated", "unchanged", "deleted"]
+Action = Literal["created", "updated", "replaced", "unchanged", "deleted"]
 
 _ABSENT: Any = object()
 

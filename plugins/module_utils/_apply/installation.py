@@ -1,26 +1,27 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Bring a set of manifests into a cluster, or take it out: what `resources` and `operator` share.
-
-Kinds whose deletion destroys other data are never deleted merely because a manifest went missing.
-"""
+"""Bring a set of manifests into a cluster, or take it out, for `resources` and `operator`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 from .._module import Task
 from .._readiness.verdicts import Readiness
+from .._readiness.wait import Deadline
 from .._readiness.waiter import Waiter
 from .._rules.errors import refuse
-from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
-from .applier import FIELD_MANAGER, Applier
-from .applyset import ApplySet, as_member, set_of
-from .changes import Change
-from .plan import Step, locate, still_served
+from .._rules.objects import NAMESPACE, Manifest, Object, Ref
+from .applier import Applier
+from .applyset import FIELD_MANAGER, MEMBERSHIP, ApplySet, as_member, set_of
+from .changes import describe
+from .deletion import PROTECTED, DeletionRule
+from .fields import holdings
+from .locating import locate, still_served
+from .lock import OvertakenError, when_unlocked
+from .manager import Step
 
-_PROTECTED = (CRD, NAMESPACE, ("", "PersistentVolumeClaim"))
+_KEPT_SHOWN = 10
 
 
 def applying_options() -> dict[str, Any]:
@@ -32,31 +33,37 @@ def applying_options() -> dict[str, Any]:
         "allow_deleting": {
             "type": "list",
             "elements": "str",
-            "choices": [kind[1] for kind in _PROTECTED],
+            "choices": [kind for _, kind in PROTECTED],
             "default": [],
         },
+        "allow_replacing": {"type": "list", "elements": "str", "default": []},
     }
 
 
-def defines(crd: Object, ref: Ref) -> bool:
-    return ref.group_kind == (dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind"))
+def run_alone(
+    task: Task, namespace: str, name: str | None, work: Callable[[Installation], dict[str, Any]]
+) -> dict[str, Any]:
+    """Do work on the set of a name, if there is one, while no other run changes it.
 
-
-def contains(obj: Object, ref: Ref) -> bool:
-    """Say whether deleting a Namespace or a CRD would take the object at `ref` with it."""
-    outer = Ref.of(obj)
-    if outer.group_kind == NAMESPACE:
-        return ref.namespace == outer.name
-    return outer.group_kind == CRD and defines(obj, ref)
-
-
-def _as_guest(step: Step, own_set: str) -> Step:
-    """Naming another set's Namespace must not strip the labels that its owner gave it."""
-    live = step.change.previous
-    is_theirs = step.ref.group_kind == NAMESPACE and set_of(live) not in ("", own_set)
-    if is_theirs and all(operation["op"] == "remove" for operation in step.change.patch):
-        return replace(step, change=Change(step.ref, "unchanged", previous=live, current=live))
-    return step
+    The lock is taken at the first write, so that a run with nothing to do writes nothing. If
+    another run has come first, the work starts over.
+    """
+    if not name:
+        return work(Installation(task, namespace, None))
+    client, ref = task.client, Ref("v1", "ConfigMap", name, namespace)
+    deadline = Deadline(task.params["timeout"])
+    while True:
+        record = client.get(ref) if task.check_mode else when_unlocked(client, ref, deadline)
+        apply_set = ApplySet(client, ref, task.params["field_manager"], record)
+        try:
+            return work(Installation(task, namespace, apply_set))
+        except OvertakenError:
+            if deadline.passed():
+                raise
+            task.changes[:] = [change for change in task.changes if change.action != "unchanged"]
+            task.reported.clear()
+        finally:
+            apply_set.release()
 
 
 class Installation:
@@ -67,30 +74,36 @@ class Installation:
         self.namespace = namespace
         self.apply_set = apply_set
         self.members = apply_set.members() if apply_set else []
-        self.kept: list[Ref] = []
         self.waiter = Waiter(task)
+        own_set = apply_set.id if apply_set else ""
         self.applier = Applier(
-            task.client,
-            task.changes,
+            task,
             self.waiter,
-            check_mode=task.check_mode,
-            field_manager=task.params["field_manager"],
-            force_conflicts=task.params["force_conflicts"],
+            task.params["field_manager"],
+            DeletionRule(task.client, task.params["allow_deleting"], own_set),
+            replaceable=task.params["allow_replacing"],
         )
+        if apply_set and apply_set.exists:
+            self.applier.before_write = apply_set.hold
 
     def plan(self, manifests: Sequence[Manifest]) -> list[Step]:
         """Rehearse the manifests, as members of the set if there is one."""
-        if not self.apply_set:
+        if not (own := self.apply_set):
             return self._plan_outside_sets(manifests)
-        own, client = self.apply_set, self.task.client
+        located = locate(self.task.client, manifests, self.namespace)
         # Several sets may name one namespace. It stays with the first.
-        namespaces = client.get_many(m.ref for m in manifests if m.ref.group_kind == NAMESPACE)
-        members = [as_member(m, set_of(namespaces.get(m.ref)) or own.id) for m in manifests]
-        steps = [_as_guest(step, own.id) for step in self.applier.plan(members, self.namespace)]
+        namespaces = self.task.client.get_many(
+            m.ref for m in located if m.ref.group_kind == NAMESPACE
+        )
+        members = [
+            each if self._other_set_of(namespaces.get(each.ref)) else as_member(each, own.id)
+            for each in located
+        ]
+        steps = self.applier.rehearse(members, leaving=self.strays([m.ref for m in located]))
         taken = [
             (step.manifest, other)
             for step in steps
-            if (other := set_of(step.change.previous)) not in ("", set_of(step.manifest.content))
+            if set_of(step.manifest.content) and (other := self._other_set_of(step.change.previous))
         ]
         names = own.names_of_others() if taken else {}
         refuse(
@@ -101,11 +114,24 @@ class Installation:
                 if step.ref == own.ref
             ]
         )
+        if not own.exists:
+            self.applier.plan(
+                [*(step.manifest for step in self._home_among(steps)), own.record(())]
+            )
         return steps
+
+    def _other_set_of(self, live: Object | None) -> str:
+        is_kubectls = any(
+            holding.manager.startswith("kubectl") and MEMBERSHIP in holding.paths
+            for holding in holdings(live)
+        )
+        is_own = self.apply_set and set_of(live) == self.apply_set.id
+        may_take = is_kubectls and self.task.params["force_conflicts"]
+        return "" if is_own or may_take else set_of(live)
 
     def _plan_outside_sets(self, manifests: Sequence[Manifest]) -> list[Step]:
         # Under the set's field manager, a part of a member would replace the whole of it.
-        steps = [_as_guest(step, "") for step in self.applier.plan(manifests, self.namespace)]
+        steps = self.applier.plan(manifests, self.namespace)
         if not self.task.params["force_conflicts"]:
             refuse(
                 [
@@ -118,18 +144,21 @@ class Installation:
             )
         return steps
 
+    def _home_among(self, steps: Sequence[Step]) -> list[Step]:
+        return [step for step in steps if step.ref == Ref("v1", "Namespace", self.namespace)]
+
     def begin(self, steps: Sequence[Step], refs: Collection[Ref]) -> list[Step]:
         """Record that the set now holds `refs` too, and return the steps still to be written."""
-        if not self.apply_set:
+        own = self.apply_set
+        if not own or self.task.check_mode:
             return list(steps)
-        home = Ref("v1", "Namespace", self.apply_set.ref.namespace)
-        first = [step for step in steps if step.ref == home]
-        record = self.apply_set.record(refs, widen=True)
-        planned = self.applier.plan([*(step.manifest for step in first), record])
-        if self.task.check_mode:  # `finish` forecasts the record.
+        if own.exists and all(step.change.action == "unchanged" for step in steps):
             return list(steps)
-        self.applier.write([*first, *(s for s in planned[-1:] if s.change.action != "unchanged")])
-        return [step for step in steps if step.ref != home]
+        first = [step for step in self._home_among(steps) if not step.change.previous]
+        self.applier.write(first)
+        own.widen(refs)
+        self.applier.before_write = own.hold
+        return [step for step in steps if step.ref not in {each.ref for each in first}]
 
     def wait(self, refs: Sequence[Ref], also: Callable[[Object], Readiness] | None = None) -> None:
         if self.task.params["wait"]:
@@ -140,47 +169,10 @@ class Installation:
         wanted = {ref.identity for ref in refs}
         return [obj for obj in self.members if Ref.of(obj).identity not in wanted]
 
-    def deletable(self, objects: Sequence[Object], staying: Collection[Ref] = ()) -> list[Object]:
-        """Return the objects that may be deleted, and add the others to `kept`."""
-        allowed = self.task.params["allow_deleting"]
-        protected = [obj for obj in objects if Ref.of(obj).group_kind in _PROTECTED]
-        kept = [Ref.of(obj) for obj in protected if obj["kind"] not in allowed]
-        kept += [
-            Ref.of(obj)
-            for obj in protected
-            if obj["kind"] in allowed and any(contains(obj, ref) for ref in (*staying, *kept))
-        ]
-        for obj in protected:
-            if Ref.of(obj) not in kept and (sets := self._other_sets_in(obj)):
-                self.task.warn(f"{Ref.of(obj)} is also used by the set of {sets[0]}, so it stays.")
-                kept.append(Ref.of(obj))
-        self.kept += kept
-        return [obj for obj in objects if Ref.of(obj) not in kept]
-
-    def protect_from(self, going: Sequence[Object]) -> None:
-        """Refuse to delete objects that would take with them what is kept, or another set."""
-        refuse(
-            [
-                f"Deleting {Ref.of(obj)} would delete {ref}, which is not in allow_deleting"
-                for ref in self.kept
-                for obj in going
-                if contains(obj, ref)
-            ]
-            + [
-                f"{Ref.of(obj)} is also used by the set of {ref}. Leave it out of the manifests"
-                for obj in going
-                for ref in self._other_sets_in(obj)
-            ]
-        )
-
-    def _other_sets_in(self, obj: Object) -> list[Ref]:
-        ref, own = Ref.of(obj), self.apply_set
-        return own.others_in(ref.name) if own and ref.group_kind == NAMESPACE else []
-
     def prunable(self, refs: Collection[Ref]) -> list[Object]:
-        """Return the members to delete if the set is to hold `refs`."""
+        """Return the members to delete if the set is to hold `refs`. The others are kept."""
         record = [self.apply_set.ref] if self.apply_set else []
-        return self.deletable(self.strays(refs), staying=[*refs, *record])
+        return self.applier.deletable(self.strays(refs), staying=[*refs, *record])
 
     def existing(self, manifests: Sequence[Manifest]) -> list[Object]:
         """Return the live objects of manifests, except those that belong to another set."""
@@ -190,22 +182,34 @@ class Installation:
         own = self.apply_set
         return [obj for obj in live if not own or set_of(obj) in ("", own.id)]
 
-    def delete(self, objects: Sequence[Object]) -> None:
-        self.applier.delete(map(Ref.of, objects), wait=self.task.params["wait"])
+    def delete(self, objects: Sequence[Object], named: Collection[Ref] = ()) -> None:
+        self.applier.delete(map(Ref.of, objects), wait=self.task.params["wait"], named=named)
 
-    def finish(self, refs: Collection[Ref], steps: Sequence[Step] = ()) -> dict[str, Any]:
+    def finish(self, refs: Collection[Ref]) -> dict[str, Any]:
         """Narrow the record to `refs` and what was kept, or delete it. Return the task's result."""
-        if (own := self.apply_set) and (refs or (self.kept and own.exists)):
-            # In check mode the record's namespace may still be only planned.
-            home = [s.manifest for s in steps if s.ref == Ref("v1", "Namespace", own.ref.namespace)]
-            if refs or self.task.client.get(own.ref):
-                record = self.applier.plan([*home, own.record([*refs, *self.kept])])[-1]
-                if record.change.action != "unchanged":
-                    self.applier.write([record])
-        elif own:
-            self.applier.delete([own.ref])
-        if self.kept:
-            names = ", ".join(map(str, self.kept))
-            self.task.warn(f"Kept {names}, which may hold data. See the option allow_deleting.")
-        result = {"kept": [ref.as_result() for ref in self.kept]}
+        kept = list(self.applier.kept.values())
+        if own := self.apply_set:
+            members = {Ref.of(obj) for obj in self.members}
+            remaining = [*refs, *(each.ref for each in kept if each.ref in members)]
+            if remaining:
+                self._narrow(own, remaining)
+            else:
+                self.applier.delete([own.ref])
+        for each in kept[:_KEPT_SHOWN]:
+            self.task.warn(f"Kept {each}")
+        if len(kept) > _KEPT_SHOWN:
+            self.task.warn(f"Kept {len(kept) - _KEPT_SHOWN} more, as listed in the result's kept")
+        result = {"kept": [each.as_result() for each in kept]}
         return result if self.task.changes else {**result, "objects": []}
+
+    def _narrow(self, own: ApplySet, refs: Collection[Ref]) -> None:
+        record = own.record(refs)
+        change = describe(own.found, record, record, self.applier.manager.name)
+        is_home_going = any(
+            c.action == "deleted" and c.ref == Ref("v1", "Namespace", self.namespace)
+            for c in self.task.changes
+        )
+        if not self.task.check_mode and not is_home_going:
+            own.narrow(refs)
+        if change.action != "unchanged":
+            self.task.changes.append(change)

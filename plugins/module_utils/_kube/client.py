@@ -29,6 +29,7 @@ MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
+_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json"
 _PAGE_SIZE = 500
 _FEW = 10  # Up to this many objects are cheaper to get one by one than to list.
 
@@ -49,6 +50,8 @@ class Resource:
     plural: str
     namespaced: bool
     subresources: frozenset[str] = frozenset()
+    is_stored: bool = True
+    """False for a kind that is computed on request, as reviews and metrics are."""
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         scope = ("namespaces", namespace) if self.namespaced and namespace else ()
@@ -73,8 +76,8 @@ class Client:
 
     def __init__(self, transport: Transport) -> None:
         self.host = transport.access.server
-        self.context_namespace = transport.access.namespace
-        """That of the kubeconfig's context or of the pod, if either has one."""
+        self.default_namespace = transport.access.namespace or "default"
+        """That of the kubeconfig's context or of the pod, as for kubectl."""
         self.warnings: dict[str, None] = {}
         self.on_object: Callable[[Any], None] = lambda _obj: None
         """Is shown the body of each request and of each answer."""
@@ -92,10 +95,11 @@ class Client:
         query: Mapping[str, Any] | None = None,
         body: Any = None,
         content_type: str = "application/json",
+        accept: str = "",
     ) -> Object:
         """Send one request and return its JSON. Query values that are None are left out."""
         self.on_object(body)
-        data = self._send(method, path, query, body, content_type).data
+        data = self._send(method, path, query, body, content_type, accept=accept).data
         try:
             answer: Object = json.loads(data)
         except ValueError:
@@ -145,6 +149,22 @@ class Client:
                 return self._served[version][kind]
         return None
 
+    def catalogue(self) -> Sequence[Resource]:
+        """Return each kind once. Groups whose own server is down are left out."""
+        groups = self.request("GET", "/apis")["groups"]
+        versions = ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
+
+        def discover(version: str) -> dict[str, Resource]:
+            with suppress(ApiError):
+                self._served[version] = self._discover(version)
+            return self._served.get(version, {})
+
+        kinds: dict[tuple[str, str], Resource] = {}
+        for version, served in zip(versions, in_parallel(discover, versions), strict=True):
+            for kind, resource in served.items():
+                kinds.setdefault((version.rpartition("/")[0], kind), resource)
+        return [*kinds.values()]
+
     def path(self, ref: Ref, subresource: str = "") -> str:
         return self.resource(ref.api_version, ref.kind).path(ref.namespace, ref.name, subresource)
 
@@ -181,14 +201,15 @@ class Client:
         *,
         labels: str | None = None,
         fields: str | None = None,
+        metadata_only: bool = False,
     ) -> Sequence[Object]:
         """Return the objects that match the selectors, in all namespaces unless one is given."""
         path = self.resource(api_version, kind).path(namespace)
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE_SIZE}
         items = []
         while True:
-            page = self.request("GET", path, query=query)
-            items += [{"apiVersion": api_version, "kind": kind, **i} for i in page["items"] or ()]
+            page = self.request("GET", path, query=query, accept=_METADATA if metadata_only else "")
+            items += [{**i, "apiVersion": api_version, "kind": kind} for i in page["items"] or ()]
             if not page["metadata"].get("continue"):
                 return items
             query["continue"] = page["metadata"]["continue"]
@@ -271,6 +292,7 @@ class Client:
                 entry["name"],
                 entry["namespaced"],
                 frozenset(name[2] for name in names if name[0] == entry["name"] and name[2]),
+                {"list", "delete"} <= set(entry.get("verbs") or ()),
             )
             for entry in entries
             if "/" not in entry["name"]
@@ -292,6 +314,7 @@ class Client:
         body: Any = None,
         content_type: str = "application/json",
         *,
+        accept: str = "",
         stream: bool = False,
     ) -> Any:
         pairs = {
@@ -301,6 +324,8 @@ class Client:
         }
         target = path + (f"?{urlencode(pairs)}" if pairs else "")
         headers = {} if body is None else {"Content-Type": content_type}
+        if accept:
+            headers["Accept"] = accept
         data = None if body is None else _encode(body)
         try:
             response = self._transport.send(method, target, headers, data, stream=stream)

@@ -6,48 +6,49 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._apply.applyset import ApplySet
 from .._apply.changes import Change
-from .._apply.installation import Installation, contains
-from .._apply.plan import Step, locate
+from .._apply.installation import Installation, run_alone
+from .._apply.locating import locate
+from .._apply.manager import Step
 from .._manifests.sources import load
 from .._module import Task
 from .._readiness.verdicts import READY, Readiness
-from .._rules.errors import InputError, refuse
-from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
-from .._rules.phases import Phase, phase_of
+from .._rules.errors import InputError
+from .._rules.objects import Manifest, Object, Ref
 from .payload import (
     CLUSTER_OPERATOR,
     CREATE_ONLY,
     DELETE,
-    dropped_versions,
     home_namespaces,
     is_marked,
     reports_versions,
     stages,
     waited_for_last,
 )
-
-_NAMES_SHOWN = 5
+from .removal import Removal, check_pruning
 
 
 def manage(task: Task) -> dict[str, Any]:
-    params, client = task.params, task.client
+    params = task.params
     manifests = load(task).manifests
-    namespace = params["namespace"] or _only_namespace(manifests)
-    record = ApplySet(client, f"trimtab-operator-{params['name']}", namespace)
-    installation = Installation(task, namespace, record)
-    if params["state"] == "absent":
-        return _remove(installation, manifests)
-    return _install(installation, manifests)
+    namespace = params["namespace"] or _only_namespace(manifests) or task.client.default_namespace
+
+    def work(installation: Installation) -> dict[str, Any]:
+        if params["state"] == "present":
+            return _install(installation, manifests)
+        removal = Removal(installation, manifests)
+        removal.delete_objects()
+        return removal.finish()
+
+    return run_alone(task, namespace, f"trimtab-operator-{params['name']}", work)
 
 
 def _only_namespace(manifests: Sequence[Manifest]) -> str:
     candidates = home_namespaces(manifests)
-    if len(candidates) != 1:
-        named = ", ".join(sorted(candidates)) or "none"
+    if len(candidates) > 1:
+        named = ", ".join(sorted(candidates))
         raise InputError(f"namespace: say which is the operator's own; the manifests name {named}")
-    return candidates.pop()
+    return next(iter(candidates), "")
 
 
 def _install(installation: Installation, manifests: Sequence[Manifest]) -> dict[str, Any]:
@@ -62,19 +63,10 @@ def _install(installation: Installation, manifests: Sequence[Manifest]) -> dict[
     installation.waiter.check_wait_for(refs)
     stage_of = dict(zip(refs, stages(manifests), strict=True))
 
-    crds = [manifest for manifest in manifests if manifest.ref.group_kind == CRD]
-    live = client.get_many(crd.ref for crd in crds)
-    refuse([problem for crd in crds for problem in dropped_versions(crd, live[crd.ref])])
     steps = _plan(installation, manifests)
     known = {Ref.of(obj).identity for obj in installation.members}
     installation.members += [obj for obj in retired if Ref.of(obj).identity not in known]
-    obsolete = installation.prunable(refs)
-    # A namespace takes the instances of every CRD with it, those that stay included.
-    drops_namespace = any(Ref.of(obj).group_kind == NAMESPACE for obj in obsolete)
-    definitions = [*obsolete, *filter(None, live.values())] if drops_namespace else obsolete
-    doomed = _users_resources(installation, definitions, installation.members)
-    if not installation.task.params["delete_custom_resources"]:
-        _protect(doomed, obsolete)
+    check_pruning(installation, refs)
 
     def at_expected_versions(obj: Object) -> Readiness:
         ref = Ref.of(obj)
@@ -88,8 +80,8 @@ def _install(installation: Installation, manifests: Sequence[Manifest]) -> dict[
         due = [ref for ref in refs if stage_of[ref] == stage and ref not in last]
         installation.wait(due, also=at_expected_versions)
     installation.wait(last)
-    installation.delete(obsolete)
-    return installation.finish(refs, steps)
+    installation.delete(installation.prunable(refs))
+    return installation.finish(refs)
 
 
 def _plan(installation: Installation, manifests: Sequence[Manifest]) -> list[Step]:
@@ -101,56 +93,3 @@ def _plan(installation: Installation, manifests: Sequence[Manifest]) -> list[Ste
         for manifest in once
         if manifest.ref in present
     ]
-
-
-def _remove(installation: Installation, manifests: Sequence[Manifest]) -> dict[str, Any]:
-    task, applier = installation.task, installation.applier
-    named = installation.existing(manifests)
-    own = [*named, *installation.strays([Ref.of(obj) for obj in named])]
-    going = installation.deletable(own)
-    users = _users_resources(installation, own, own)
-    leaving = [obj for obj in users if dig(obj, "metadata", "deletionTimestamp")]
-    staying = [obj for obj in users if not dig(obj, "metadata", "deletionTimestamp")]
-    if task.params["delete_custom_resources"]:
-        leaving, staying = users, []
-    _protect(staying, going)
-
-    # Whatever `wait` says: with the operator gone, nobody would clear these finalizers.
-    custom = [obj for obj in going if phase_of(Ref.of(obj)) is Phase.CUSTOM_RESOURCES]
-    applier.delete(map(Ref.of, (*leaving, *custom)))
-    installation.waiter.until_gone([*leaving, *custom])
-    installation.delete([obj for obj in going if obj not in custom])
-
-    if held := [obj for obj in staying if dig(obj, "metadata", "finalizers")]:
-        task.warn(f"Without the operator, nobody will clear the finalizers of {_names(held)}.")
-    result = installation.finish(())
-    return {**result, "kept": result["kept"] + [Ref.of(obj).as_result() for obj in staying]}
-
-
-def _users_resources(
-    installation: Installation, objects: Sequence[Object], own: Sequence[Object]
-) -> list[Object]:
-    """Return the instances of the CRDs among `objects` that are not the operator's `own`."""
-    client, uids = installation.task.client, {obj["metadata"]["uid"] for obj in own}
-    found: list[Object] = []
-    for crd in (obj for obj in objects if Ref.of(obj).group_kind == CRD):
-        if resource := client.find(crd["spec"]["group"], crd["spec"]["names"]["kind"]):
-            found += client.list(resource.api_version, resource.kind)
-    return [obj for obj in found if obj["metadata"]["uid"] not in uids]
-
-
-def _protect(resources: Sequence[Object], going: Sequence[Object]) -> None:
-    refuse(
-        [
-            f"Deleting {Ref.of(outer)} would delete {_names(inside)}. Set delete_custom_resources "
-            f"to allow that, or take {outer['kind']} out of allow_deleting"
-            for outer in going
-            if (inside := [obj for obj in resources if contains(outer, Ref.of(obj))])
-        ]
-    )
-
-
-def _names(objects: Sequence[Object]) -> str:
-    names = ", ".join(str(Ref.of(obj)) for obj in objects[:_NAMES_SHOWN])
-    more = len(objects) - _NAMES_SHOWN
-    return f"{names} and {more} more" if more > 0 else names

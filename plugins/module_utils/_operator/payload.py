@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from .._apply.installation import contains
-from .._apply.plan import Step
+from .._apply.contents import contains
+from .._apply.manager import Step
 from .._manifests.selection import RUN_LEVEL
 from .._readiness.verdicts import READY, Readiness
 from .._rules.objects import CRD, NAMESPACE, Manifest, Object, Ref, dig
@@ -69,19 +69,6 @@ def waited_for_last(steps: Sequence[Step], stage_of: Mapping[Ref, tuple[int, int
         ):
             return []
     return [step.ref for step in operators]
-
-
-def dropped_versions(manifest: Manifest, live: Object | None) -> Iterator[str]:
-    """Yield a refusal for each version that objects are stored in but the new CRD lacks."""
-    versions = dig(manifest.content, "spec", "versions")
-    offered = [dig(version, "name") for version in versions] if isinstance(versions, list) else []
-    for stored in dig(live, "status", "storedVersions", default=()):
-        if stored not in offered:
-            yield (
-                f"{manifest}: spec.versions: drops {stored}, in which the cluster has stored "
-                f"objects. Keep {stored} until they are rewritten in a newer version and it is "
-                "removed from the CRD's status.storedVersions"
-            )
 
 
 def reports_versions(wanted: Object, live: Object) -> Readiness:

@@ -11,11 +11,13 @@ from typing import Any
 
 from .._apply.applier import Applier
 from .._apply.changes import Change
+from .._apply.deletion import DeletionRule
 from .._kube.client import Client
 from .._module import Task
 from .._readiness.waiter import Waiter
 from .._rules.errors import ApiError, Error, InputError, RolloutError, refuse
 from .._rules.objects import Object, Ref, condition, dig
+from .._rules.workloads import pod_spec
 from . import credentials, manifests, survey
 from .certificate import KeyPair, read_given
 from .options import Router, parse_router
@@ -26,12 +28,10 @@ from .route_crd import ROUTE_API, ROUTE_CRD, route_crd
 from .verify import check_verifiable, verify
 from .workload import MANAGED_BY, Workload, build_workload
 
-_TEMPLATE = ("spec", "template", "spec")
-_POD_SPECS = {
-    **{("apps/v1", kind): _TEMPLATE for kind in ("Deployment", "DaemonSet", "StatefulSet")},
-    ("batch/v1", "Job"): _TEMPLATE,
-    ("batch/v1", "CronJob"): ("spec", "jobTemplate", *_TEMPLATE),
-}
+_WORKLOADS = (
+    *(("apps", kind) for kind in ("Deployment", "DaemonSet", "StatefulSet")),
+    *(("batch", kind) for kind in ("Job", "CronJob")),
+)
 _FIELD_MANAGER = "trimtab-router"
 _RELOADS_CERTIFICATE_SINCE = (4, 9)
 
@@ -90,7 +90,9 @@ class _Installation:
         # A certificate that was given in an earlier run is absent from `own`, and still in use.
         unused = set(manifests.owned_refs(self.router.name, self.router.namespace))
         unused -= {Ref.of(obj) for obj in own}
-        applier.delete(_ours(self.task, [ref for ref in sorted(unused) if ref.kind != "Secret"]))
+        _delete(
+            self.task, _ours(self.task, [ref for ref in sorted(unused) if ref.kind != "Secret"])
+        )
         return result
 
     def _nodes(self) -> Sequence[Object]:
@@ -233,8 +235,9 @@ def _remove(task: Task) -> None:
         account = dig(deployment, "spec", "template", "spec", "serviceAccountName")
         if account and account not in _other_accounts(client, deployment):
             ours += _ours(task, [Ref("v1", "ServiceAccount", account, namespace)])
-    _applier(task).delete(ours)
-    if task.params["wait"]:  # Until then their ports are taken.
+    _delete(task, ours)
+    is_gone = any(change.ref == refs[0] for change in task.changes)
+    if task.params["wait"] and is_gone:  # Until then their ports are taken.
         Waiter(task).until_gone(pods)
 
 
@@ -242,22 +245,23 @@ def _other_accounts(client: Client, router: Object) -> set[str]:
     """Return the accounts that the namespace's other workloads run as."""
     namespace = router["metadata"]["namespace"]
     return {
-        dig(each, *path, "serviceAccountName")
-        for (api_version, kind), path in _POD_SPECS.items()
-        for each in client.list(api_version, kind, namespace)
+        dig(pod_spec(each), "serviceAccountName")
+        for group, kind in _WORKLOADS
+        for each in client.list(f"{group}/v1", kind, namespace)
         if each["metadata"]["uid"] != router["metadata"]["uid"]
     }
 
 
 def _applier(task: Task) -> Applier:
-    return Applier(
-        task.client,
-        task.changes,
-        Waiter(task),
-        check_mode=task.check_mode,
-        field_manager=_FIELD_MANAGER,
-        force_conflicts=task.params["force_conflicts"],
-    )
+    return Applier(task, Waiter(task), _FIELD_MANAGER, DeletionRule(task.client))
+
+
+def _delete(task: Task, refs: Sequence[Ref]) -> None:
+    applier = _applier(task)
+    applier.delete(refs)
+    for each in applier.kept.values():
+        task.warn(f"Kept {each}")
+        task.reported.setdefault("kept", []).append(each.as_result())
 
 
 def _ours(task: Task, refs: Sequence[Ref]) -> list[Ref]:

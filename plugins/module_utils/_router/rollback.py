@@ -3,54 +3,23 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from .._apply.changes import Change
-from .._rules.objects import Object, Ref, dig
+from .._apply.fields import applied_by, as_tree, picked
+from .._rules.objects import Object, Ref
 
 
 def earlier_manifests(changes: Sequence[Change], manager: str) -> list[Object]:
     """Return manifests that undo these updates, and leave other managers' fields alone."""
-    manifests = []
-    for change in changes:
-        if change.action == "updated" and (fields := _fields(change.previous, manager)):
-            manifests.append(_with_identity(_picked(change.previous, fields), change.ref))
-    return manifests
-
-
-def _fields(obj: Object | None, manager: str) -> Mapping[str, Any] | None:
-    for entry in dig(obj, "metadata", "managedFields", default=()):
-        if (entry["manager"], entry["operation"]) == (manager, "Apply"):
-            fields: Mapping[str, Any] = entry["fieldsV1"]
-            return fields
-    return None
+    return [
+        _with_identity(picked(change.previous, as_tree(paths)), change.ref)
+        for change in changes
+        if change.action == "updated" and (paths := applied_by(change.previous, manager))
+    ]
 
 
 def _with_identity(manifest: Object, ref: Ref) -> Object:
     identity = {"name": ref.name} | ({"namespace": ref.namespace} if ref.namespace else {})
     header = {"apiVersion": ref.api_version, "kind": ref.kind}
     return {**manifest, **header, "metadata": manifest.get("metadata", {}) | identity}
-
-
-def _picked(value: Any, fields: Mapping[str, Any]) -> Any:
-    """Keep the parts of a value that a field set names. One with no members owns all of it."""
-    if not fields:
-        return value
-    if isinstance(value, dict):
-        return {k: _picked(v, fields[f"f:{k}"]) for k, v in value.items() if f"f:{k}" in fields}
-    if isinstance(value, list):
-        return [
-            _picked(item, members)
-            for item in value
-            for name, members in fields.items()
-            if _names_item(name, item)
-        ]
-    return value
-
-
-def _names_item(name: str, item: Any) -> bool:
-    if name.startswith("k:"):
-        return all(dig(item, key) == value for key, value in json.loads(name[2:]).items())
-    return name.startswith("v:") and json.loads(name[2:]) == item

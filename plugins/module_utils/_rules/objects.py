@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,8 @@ Object = dict[str, Any]
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 NAMESPACE = ("", "Namespace")
 SECRET = ("", "Secret")
+
+_NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True, order=True)
@@ -67,6 +69,12 @@ class Manifest:
 
     def __str__(self) -> str:
         return f"{self.origin} ({self.ref})" if self.origin else str(self.ref)
+
+
+def some_of(things: Sequence[object]) -> str:
+    """Name the first few of a list in a message."""
+    more = len(things) - _NAMES_SHOWN
+    return ", ".join(map(str, things[:_NAMES_SHOWN])) + (f" and {more} more" if more > 0 else "")
 
 
 def fits_a_path(name: str) -> bool:

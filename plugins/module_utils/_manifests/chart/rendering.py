@@ -89,7 +89,7 @@ def misplaced_options(params: Mapping[str, Any], parts: Sequence[Release]) -> li
 def render(task: Task, source: str | Mapping[str, Any], recall: Recall | None) -> Release:
     """Render an entry of `src`, or the option `chart`. Without `recall`, nothing is remembered."""
     values = chart_values.given_values(task.params)
-    namespace = task.params["namespace"] or task.client.context_namespace or "default"
+    namespace = task.params["namespace"] or task.client.default_namespace
     with TemporaryDirectory(prefix="trimtab-chart-") as folder:
         helm = Helm(task.module.get_bin_path("helm"), Path(folder), {*chart_values.words(values)})
         with _blaming(source if isinstance(source, str) else f"chart {source['name']}"):

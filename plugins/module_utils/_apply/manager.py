@@ -1,0 +1,158 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Server-side apply of one object: rehearse it, and then write what was rehearsed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from .._kube.client import APPLY_PATCH, JSON_PATCH, Client
+from .._kube.conflicts import retrying_conflicts
+from .._rules.diff import operations, without_bookkeeping
+from .._rules.errors import ApiError
+from .._rules.objects import Manifest, Object, Ref, dig
+from .applyset import set_of
+from .changes import Change, describe
+from .concessions import REPLICAS, Autoscalers, without_placeholders
+from .fields import Path, holdings, is_below, path_to, sets
+from .parts import metadata_manager, without_loss
+from .refusals import conflicts_in, forbidden_fields
+from .takeover import Handover, stands_alone
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is sent for a manifest."""
+
+    content: Object
+    manager: str
+    force: bool
+    handover: Handover | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One object and its forecast. Unless `rehearsed`, the server could not judge it yet."""
+
+    manifest: Manifest
+    change: Change
+    rehearsed: bool
+    request: Request | None = None
+
+    @property
+    def ref(self) -> Ref:
+        return self.change.ref
+
+
+class FieldManager:
+    """Applies under one manager's name."""
+
+    def __init__(self, client: Client, name: str, *, force: bool) -> None:
+        self.client, self.name, self.force = client, name, force
+        self.autoscalers = Autoscalers(client)
+
+    def rehearse(self, manifest: Manifest, live: Object | None) -> Step:
+        """Raises the server's refusal."""
+        if not live:
+            request = Request(manifest.content, self.name, self.force)
+            return self._step(manifest, None, request, self._send(request, dryRun="All"))
+        handover = self._handover(manifest, live)
+        request, plain = self._try(Request(handover.manifest, handover.manager, self.force))
+        if isinstance(plain, ApiError):
+            if plain.status != 422:
+                raise plain
+            handover = replace(handover, claimed=self._leftovers(plain, handover.manifest, live))
+        if handover.moves_anything(live):
+            try:
+                outcome = self._foretell(handover, live, plain)
+            except ApiError as error:
+                # Not valid alone after all, so it is a part of the object.
+                if error.status != 422 or set_of(manifest.content) or isinstance(plain, ApiError):
+                    raise
+            else:
+                return self._step(manifest, live, replace(request, handover=handover), outcome)
+        if isinstance(plain, ApiError):
+            raise plain
+        return self._step(manifest, live, request, plain)
+
+    def write(self, step: Step) -> Change:
+        request = step.request or Request(step.manifest.content, self.name, self.force)
+        if handover := request.handover:
+            retrying_conflicts(lambda: self._hand_over(step.ref, handover))
+        current = self._send(request)
+        if without_bookkeeping(current) == without_bookkeeping(step.change.current):
+            return replace(step.change, current=current)
+        change = describe(step.change.previous, current, request.content, request.manager)
+        return (
+            replace(change, action=step.change.action) if change.action == "unchanged" else change
+        )
+
+    def _handover(self, manifest: Manifest, live: Object) -> Handover:
+        content, manager = without_loss(manifest.content, live, self.name)
+        content, filled_in = without_placeholders(content, live)
+        is_whole = bool(set_of(content)) or stands_alone(content)
+        handover = Handover(content, manager, self.force, is_whole, released=filled_in)
+        if (
+            dig(live, "spec", "replicas") is not None
+            and not sets(content, REPLICAS)
+            and handover.would_remove(live, REPLICAS)
+            and self.autoscalers.may_scale(manifest.ref)
+        ):
+            return replace(handover, released=(*filled_in, REPLICAS))
+        return handover
+
+    def _try(self, request: Request) -> tuple[Request, Object | ApiError]:
+        try:
+            return request, self._send(request, dryRun="All")
+        except ApiError as error:
+            rivals = {each["manager"] for each in conflicts_in(Ref.of(request.content), error)}
+            if rivals and rivals <= {self.name, metadata_manager(self.name)} and not request.force:
+                return self._try(replace(request, force=True))
+            return request, error
+
+    def _leftovers(self, error: ApiError, manifest: Object, live: Object) -> tuple[Path, ...]:
+        """Return the defaults that went with an earlier choice, as `rollingUpdate` with a type."""
+        paths = [path_to(*field.split(".")) for field in forbidden_fields(error)]
+        held = [] if self.force else [path for each in holdings(live) for path in each.paths]
+        return tuple(
+            path
+            for path in paths
+            if sets(live, path) and sets(manifest, path[:-1]) and not sets(manifest, path)
+            if not any(is_below(each, [path]) for each in held)
+        )
+
+    def _foretell(self, handover: Handover, live: Object, plain: Object | ApiError) -> Object:
+        """A dry run cannot follow a handover that was not written. So it judges our own merge."""
+        foretold = handover.outcome(live, live if isinstance(plain, ApiError) else plain)
+        patch = list(operations(without_bookkeeping(live), without_bookkeeping(foretold)))
+        ref = Ref.of(handover.manifest)
+        return self.client.patch(ref, patch, content_type=JSON_PATCH, dryRun="All")
+
+    def _step(
+        self, manifest: Manifest, live: Object | None, request: Request, outcome: Object
+    ) -> Step:
+        change = describe(live, outcome, request.content, request.manager)
+        if request.handover and self.force and change.action == "unchanged":
+            change = replace(change, action="updated")  # Or the next change would conflict.
+        return Step(manifest, change, rehearsed=True, request=request)
+
+    def _hand_over(self, ref: Ref, handover: Handover) -> None:
+        if (live := self.client.get(ref)) and handover.moves_anything(live):
+            metadata = {
+                "resourceVersion": live["metadata"]["resourceVersion"],
+                # An empty list would mean no change.
+                "managedFields": handover.managed_fields(live) or [{}],
+            }
+            self.client.patch(ref, {"metadata": metadata}, fieldManager=handover.manager)
+
+    def _send(self, request: Request, **query: str) -> Object:
+        return self.client.patch(
+            Ref.of(request.content),
+            request.content,
+            content_type=APPLY_PATCH,
+            fieldManager=request.manager,
+            force=request.force,
+            # An apply refuses unknown fields anyway. More would only parse it again, for keys
+            # that are given twice, which a dictionary cannot hold.
+            fieldValidation="Ignore",
+            **query,
+        )
