@@ -103,7 +103,7 @@ class ShippingAction(ActionBase):
                 raise AnsibleActionFail(message) from None
             self._transfer_file(local.name, remote)
         self._fixup_perms2((folder, remote))
-        for option in {option for option, _ in found}:
+        for option in {option for option, position in found}:
             arguments[option] = [
                 f"{remote}{found[option, index]}" if (option, index) in found else given
                 for index, given in enumerate(self._paths(option))

@@ -54,14 +54,14 @@ def _add(path: Path, found: set[Path], *, follow: bool = False) -> None:
 def _add_named_in(file: Path, found: set[Path]) -> None:
     """Kustomize has dozens of fields that hold a path, so any text that leads to a file counts."""
     with suppress(InputError):  # The module reports it, or kustomize.
-        for _, document in parse(decode(file.read_bytes(), str(file)), str(file)):
-            for text in _texts(document):
-                relative = text.rpartition("=")[2].removeprefix("file://")
-                path = Path(os.path.normpath(file.parent / relative))
-                if relative.startswith("/") or not os.path.exists(path):  # noqa: PTH110, as Path's may raise
-                    continue
-                if path.is_file() or is_project(path) or (path / "Chart.yaml").is_file():
-                    _add(path, found, follow=True)
+        documents = parse(decode(file.read_bytes(), str(file)), str(file))
+        for text in _texts([document for place, document in documents]):
+            relative = text.rpartition("=")[2].removeprefix("file://")
+            path = Path(os.path.normpath(file.parent / relative))
+            if relative.startswith("/") or not os.path.lexists(path):
+                continue
+            if path.is_file() or is_project(path) or (path / "Chart.yaml").is_file():
+                _add(path, found, follow=True)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -38,8 +38,8 @@ def shown(url: str) -> str:
 
 def download(url: str, checksum: str | None, folder: Path, seconds: float) -> Path:
     """Save a URL in `folder`. Its fragment, as in `#sha256=...`, may stand for `checksum`."""
-    url, _, fragment = url.strip().partition("#")
-    name = shown(url + "#" + fragment)
+    name = shown(url.strip())
+    url, fragment = url.strip().partition("#")[::2]
     if not (checksums := [given for given in (checksum, fragment) if given]):
         raise InputError(
             f"{name}: a URL needs a checksum, so that what is installed is what you reviewed. "
@@ -94,7 +94,7 @@ def _get(url: str, seconds: float) -> bytes:
     parts = urlsplit(url)
     if not parts.hostname or parts.port == 0:  # Reading the port checks it.
         raise ValueError
-    login, _, host = parts.netloc.rpartition("@")
+    login, host = parts.netloc.rpartition("@")[::2]
     address = quote(parts._replace(netloc=host).geturl(), safe="%/:=&?~+!$,;'@()*[]")
     opener = urllib.request.OpenerDirector()  # The usual one would follow a redirect to FTP.
     for handler in (
@@ -102,7 +102,7 @@ def _get(url: str, seconds: float) -> bytes:
         urllib.request.HTTPHandler(),
         urllib.request.HTTPSHandler(),
         urllib.request.UnknownHandler(),
-        urllib.request.HTTPRedirectHandler(),
+        _Redirects(),
         urllib.request.HTTPErrorProcessor(),
         urllib.request.HTTPDefaultErrorHandler(),
         _Login(address, login),
@@ -120,6 +120,12 @@ def _get(url: str, seconds: float) -> bytes:
                 raise TimeoutError(f"timed out after {seconds:g} s")
             data += chunk
     raise OSError(FILE_TOO_LARGE)
+
+
+class _Redirects(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, req: Any, fp: Any, *details: Any, **named: Any) -> Any:
+        fp.close()  # Or the redirect's own body would be read, without any limit.
+        return super().redirect_request(req, fp, *details, **named)
 
 
 class _Login(urllib.request.BaseHandler):

@@ -91,7 +91,8 @@ class _Replacer:
         def rewritten(item: re.Match[str]) -> str:
             before, equals, value = item[0].rpartition("=")
             image = value.strip().strip("\"'")
-            if not _is_image(image, before if before.startswith("-") else f"{label} {before}"):
+            called = before if before.startswith("-") else f"{label} {before}"
+            if not ((":" in image and image in self._images) or _is_image(image, called)):
                 return item[0]
             return before + equals + value.replace(image, self._replacement(image))
 

@@ -188,7 +188,7 @@ def project_of(path: Path) -> Path | None:
 
 def read_document(path: Path) -> Any:
     """Return the first document of a file that is no manifest, or None."""
-    return next((document for _, document in _read(None, path)), None)
+    return next((document for place, document in _read(None, path)), None)
 
 
 def _sources(given: str) -> list[Path]:

@@ -57,7 +57,7 @@ class ServiceVersion:
     def embedded(self, annotation: str) -> Any:
         """Return the JSON that an annotation holds, or None."""
         documents = parse(self.annotations.get(annotation) or "", self.place + annotation)
-        return next((document for _, document in documents), None)
+        return next((document for place, document in documents), None)
 
     @property
     def suggested_namespace(self) -> str:

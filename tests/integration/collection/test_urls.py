@@ -26,13 +26,14 @@ class Handler(BaseHTTPRequestHandler):
         statuses = {"/to": 302, "/loop": 302, "/gone": 404}
         self.send_response(statuses.get(path, 200))
         self.send_header("Location", query or path)
-        if path != "/endless":
+        is_endless = path in ("/endless", "/to")
+        if not is_endless:
             lengths = {"/huge": 2**40, "/cut": len(BODY) + 1}
             self.send_header("Content-Length", lengths.get(path, len(BODY)))
         self.end_headers()
         with contextlib.suppress(OSError):
             self.wfile.write(BODY)
-            while path == "/endless":
+            while is_endless:
                 self.wfile.write(bytes(2**20))
 
     def log_message(self, *_):

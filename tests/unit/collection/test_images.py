@@ -49,6 +49,12 @@ def test_a_variable_changes_only_if_it_names_an_image(name, before, after):
     assert rewritten(env=[{"name": name, "value": before}]) == expected
 
 
+def test_a_key_with_a_tag_is_an_image_wherever_it_stands():
+    before, after = (workload("a", args=[f"--db={image}"]) for image in ("postgres:16", "new:2"))
+    (changed,) = with_images(Release([Manifest(before)]), {"postgres:16": "new:2"}).manifests
+    assert changed.content == after
+
+
 def test_arguments_change_only_if_they_name_an_image():
     before = ["redis", "--image", "redis", "--db=example.com/db:1", "--store", "redis", 7]
     after = ["redis", "--image", "new/redis:2", "--db=new/db:2", "--store", "redis", 7]
