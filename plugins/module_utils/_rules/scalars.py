@@ -10,8 +10,9 @@ import math
 import re
 import struct
 from decimal import Decimal
+from typing import TypeAlias
 
-Scalar = str | int | float | bool | None
+Scalar: TypeAlias = "str | int | float | bool | None"  # Quoted for ansible-test's pylint.
 
 _WORDS: dict[str, Scalar] = {
     spelling: value

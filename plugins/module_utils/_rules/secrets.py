@@ -23,7 +23,7 @@ MASK = "********"
 CUT = "..."
 """Whoever shortens text marks the place with this, so that half a secret is still recognised."""
 
-_Path = tuple[str | int, ...]
+_Path = tuple[Any, ...]
 
 _FIELDS: Mapping[str, tuple[tuple[str, ...], ...]] = {
     "Secret": (("data",), ("stringData",)),
