@@ -19,7 +19,7 @@ from pathlib import Path
 
 import yaml
 
-from trimtab.sandbox import Sandbox
+from trimtab.tools.sandbox import Sandbox
 
 PASSES = {"create": "first", "update": "second", "unchanged": "second"}
 TASKS = {

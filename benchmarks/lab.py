@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from trimtab.sandbox import Sandbox
+from trimtab.tools.sandbox import Sandbox
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 

@@ -237,10 +237,10 @@ def subjects_of(options: argparse.Namespace, project: Project) -> list[Subject]:
         )
         for name in options.engines
     ]
-    if options.incumbent:
-        command = [str(options.incumbent.absolute()), *shared]
-        environment = environment_of(options.incumbent_venv.absolute())
-        subjects.append(Subject("incumbent", command, environment, slow=True))
+    if options.ansible_operator:
+        command = [str(options.ansible_operator.absolute()), *shared]
+        environment = environment_of(options.ansible_operator_venv.absolute())
+        subjects.append(Subject("ansible-operator", command, environment, slow=True))
     return subjects
 
 
@@ -266,8 +266,8 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("scenarios", nargs="+", choices=SCENARIOS)
     add("--engines", nargs="*", choices=["warm", "cold"], default=["warm", "cold"])
-    add("--incumbent", type=Path, help="an ansible-operator binary to measure too")
-    add("--incumbent-venv", type=Path, default=Path(sys.prefix), help="where its Ansible is")
+    add("--ansible-operator", type=Path, help="an ansible-operator binary to measure too")
+    add("--ansible-operator-venv", type=Path, default=Path(sys.prefix), help="where its Ansible is")
     add("--operator", type=Path, default=SITE, help="a folder; backlog and scale need the default")
     add("--watches", default="watches.yaml", help="relative to that folder, like the next two")
     add("--crd", default="crd.yaml")

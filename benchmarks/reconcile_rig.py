@@ -19,7 +19,7 @@ import urllib3
 import yaml
 from kubernetes import client, config
 
-from trimtab.sandbox import Sandbox
+from trimtab.tools.sandbox import Sandbox
 
 Object = dict[str, Any]
 MIB = 2**20

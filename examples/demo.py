@@ -14,7 +14,7 @@ from typing import Any
 from rich.console import Console
 
 from trimtab import TrimtabError
-from trimtab.sandbox import Sandbox
+from trimtab.tools.sandbox import Sandbox
 
 PROJECT = Path(__file__).parent / "greeter"
 SUCCESS, FAILURE = "Ansible-runner exited successfully", "Run failed"

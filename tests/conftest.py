@@ -30,7 +30,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
-    from trimtab.sandbox import Sandbox
+    from trimtab.tools.sandbox import Sandbox
 
     with Sandbox(tmp_path_factory.mktemp("sandbox")).running() as running:
         yield running
@@ -47,7 +47,7 @@ def cluster(sandbox):
 def other_cluster(tmp_path_factory):
     """A second API server, with its own CA and credentials, to show which one a client reached."""
     from support.cluster import Cluster
-    from trimtab.sandbox import Sandbox
+    from trimtab.tools.sandbox import Sandbox
 
     with Sandbox(tmp_path_factory.mktemp("other-sandbox")).running() as running:
         yield Cluster(running.kubeconfig, running.kubectl)

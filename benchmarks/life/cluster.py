@@ -11,7 +11,7 @@ import psutil
 from benchmarks import reconcile_rig as rig
 from benchmarks.life.story import Object, Story
 
-from trimtab.sandbox import Sandbox, binaries
+from trimtab.tools.sandbox import Sandbox, binaries
 
 # Kubernetes or the runners write these by themselves, and they only echo what is compared.
 _UNLISTED = (
@@ -42,9 +42,9 @@ class Cluster(Sandbox):
             self._etcdctl("snapshot", "restore", str(self._backup), "--data-dir=etcd")
 
     def back_up(self, path: Path) -> None:
-        keeper = self._keeper()
-        assert keeper
-        etcd = next(each for each in keeper.children() if each.name() == "etcd")
+        launcher = self._launcher()
+        assert launcher
+        etcd = next(each for each in launcher.children() if each.name() == "etcd")
         flags = dict(word.split("=", 1) for word in etcd.cmdline() if "=" in word)
         tls = "--cacert=etcd-ca.crt", "--cert=etcd.crt", "--key=etcd.key"
         self._etcdctl(
@@ -131,7 +131,7 @@ class Cluster(Sandbox):
 
     @contextlib.contextmanager
     def simulated_pods(self) -> Iterator[None]:
-        with beside([sys.executable, "-m", "trimtab.sandbox.pods", str(self.kubeconfig)]):
+        with beside([sys.executable, "-m", "trimtab.tools.sandbox.pods", str(self.kubeconfig)]):
             yield
 
 

@@ -7,18 +7,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trimtab.app.embedding import run_operator
     from trimtab.config.settings import Settings
+    from trimtab.controller.embedding import run_operator
     from trimtab.errors import TrimtabError
-    from trimtab.verdict import Failure, Recap, Verdict, verdict_of
+    from trimtab.run.verdict import Failure, Recap, Verdict, verdict_of
 
 __all__ = ["Failure", "Recap", "Settings", "TrimtabError", "Verdict", "run_operator", "verdict_of"]
 
-_HOMES = {"run_operator": "app.embedding", "Settings": "config.settings", "TrimtabError": "errors"}
+_HOMES = {
+    "run_operator": "controller.embedding",
+    "Settings": "config.settings",
+    "TrimtabError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on use: every play's process imports this package, and needs none of these.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'verdict')}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'run.verdict')}"), name)

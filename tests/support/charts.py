@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
 
-from trimtab.sandbox.binaries import install
+from trimtab.tools.sandbox.binaries import install
 
 
 class Helm:

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from trimtab.engine import Exit, Job, Playbook, Role, create_engine
-from trimtab.verdict import Judge, Verdict
+from trimtab.run.verdict import Judge, Verdict
 
 ENGINES = ("cold", "warm")
 

@@ -11,10 +11,10 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from support.waiting import eventually
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
-from trimtab.relay import roster
-from trimtab.relay.viewer.gather import ask_all
-from trimtab.relay.viewer.locate import locate
-from trimtab.relay.viewer.streams import Opener
+from trimtab.observe.relay import roster
+from trimtab.observe.relay.viewer.gather import ask_all
+from trimtab.observe.relay.viewer.locate import locate
+from trimtab.observe.relay.viewer.streams import Opener
 
 TRIMTAB = [sys.executable, "-m", "trimtab"]
 VERBS = ["create", "delete", "get", "list", "patch", "update", "watch"]

@@ -2,10 +2,10 @@
 
 import textwrap
 
-from trimtab.check.project import check_project
 from trimtab.cli.check import parse_run_arguments
-from trimtab.scaffold import project
-from trimtab.scaffold.names import Names
+from trimtab.tools.check.project import check_project
+from trimtab.tools.scaffold import project
+from trimtab.tools.scaffold.names import Names
 
 
 class Scaffold:

@@ -34,7 +34,7 @@ def main() -> NoReturn:
     _invoke(prog_name="trimtab")
 
 
-def incumbent_main() -> NoReturn:
+def ansible_operator_main() -> NoReturn:
     """The same command, under the name that operators' images call."""
     _invoke(prog_name="ansible-operator")
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 from structlog.testing import capture_logs
 
-from trimtab.check.findings import Finding
-from trimtab.check.project import check_project
 from trimtab.cli.run import run, settings_from
 from trimtab.config.settings import Settings
 from trimtab.errors import TrimtabError
+from trimtab.tools.check.findings import Finding
+from trimtab.tools.check.project import check_project
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from trimtab.scaffold import project
-from trimtab.scaffold.names import Names
+from trimtab.tools.scaffold import project
+from trimtab.tools.scaffold.names import Names
 
 
 @click.command()

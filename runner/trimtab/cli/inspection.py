@@ -14,9 +14,9 @@ from trimtab.errors import TrimtabError
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.errors import KubeError
-from trimtab.relay.transcript import printable
-from trimtab.relay.viewer.locate import Target, locate
-from trimtab.relay.wire import MOST_RUNS
+from trimtab.observe.relay.viewer.locate import Target, locate
+from trimtab.observe.relay.wire import MOST_RUNS
+from trimtab.run.transcript import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from trimtab.cli.inspection import RUNS, Inspection, resource_options, say, warn
-from trimtab.relay.viewer import wording
-from trimtab.relay.viewer.gather import Follower, ask_all
-from trimtab.relay.viewer.locate import Target
-from trimtab.relay.viewer.streams import Opener
-from trimtab.relay.viewer.timeline import Timeline
-from trimtab.relay.wire import Message
+from trimtab.observe.relay.viewer import wording
+from trimtab.observe.relay.viewer.gather import Follower, ask_all
+from trimtab.observe.relay.viewer.locate import Target
+from trimtab.observe.relay.viewer.streams import Opener
+from trimtab.observe.relay.viewer.timeline import Timeline
+from trimtab.observe.relay.wire import Message
 
 
 @click.command()

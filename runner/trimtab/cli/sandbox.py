@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from trimtab.sandbox import Sandbox, default_directory
+from trimtab.tools.sandbox import Sandbox, default_directory
 
 _directory = click.option(
     "--directory",

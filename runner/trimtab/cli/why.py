@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from trimtab.cli.inspection import RUNS, Inspection, resource_options, say, warn
-from trimtab.relay.records import describe_object
-from trimtab.relay.viewer import wording
-from trimtab.relay.viewer.gather import Answers, ask_all
-from trimtab.relay.viewer.locate import Target
-from trimtab.relay.viewer.streams import Opener
-from trimtab.relay.viewer.timeline import latest_runs
+from trimtab.observe.relay.viewer import wording
+from trimtab.observe.relay.viewer.gather import Answers, ask_all
+from trimtab.observe.relay.viewer.locate import Target
+from trimtab.observe.relay.viewer.streams import Opener
+from trimtab.observe.relay.viewer.timeline import latest_runs
+from trimtab.run.records import describe_object
 
 
 @click.command()

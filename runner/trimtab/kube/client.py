@@ -27,7 +27,7 @@ from ansible_collections.trimtab.k8s.plugins.module_utils._rules.retry import (
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.decoding import decode_answer
 from trimtab.kube.errors import ApiError, UnreachableError
-from trimtab.kube.route import CONNECT_TIMEOUT, Call, Guard, Route
+from trimtab.kube.route import CONNECT_TIMEOUT, Call, Fence, Route
 from trimtab.model.objects import Object
 
 log = structlog.get_logger(logger_name="client")
@@ -71,7 +71,7 @@ class Client:
         query: Mapping[str, str] | None = None,
         content_type: str | None = None,
         timeout: float | None = None,
-        guard: Guard | None = None,
+        fence: Fence | None = None,
     ) -> Object:
         """Exchange JSON. A PATCH is a merge patch unless `content_type` says otherwise.
 
@@ -86,7 +86,7 @@ class Client:
             timeout or REQUEST_SECONDS,
             {"Accept": "application/json", "Content-Type": content_type},
             None if body is None else json.dumps(body).encode(),
-            guard,
+            fence,
             patience=timeout or math.inf,
         )
         async with self.exchange(call) as response:

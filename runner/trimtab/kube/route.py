@@ -16,7 +16,7 @@ from ansible_collections.trimtab.k8s.plugins.module_utils._rules.retry import RE
 from trimtab.kube.credentials import Access
 from trimtab.kube.errors import ApiError
 
-Guard = Callable[[], None]
+Fence = Callable[[], None]
 """Raises FencedError if a write may not be sent."""
 
 CONNECT_TIMEOUT = 4
@@ -32,7 +32,7 @@ class Call:
     """For one attempt: its time in the server's queue, and the reading of the body."""
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
-    guard: Guard | None = None
+    fence: Fence | None = None
     patience: float = math.inf
     """How long after the first attempt a retry may still begin."""
     watch_timeout: float | None = None
@@ -99,8 +99,8 @@ class Route:
             if self._url.scheme == "https":
                 name = self._server_name or self._url.host
                 await writer.start_tls(self.access.tls, server_hostname=name)
-            if call.guard:
-                call.guard()
+            if call.fence:
+                call.fence()
             target = self._url.raw_path.rstrip("/") + call.target
             headers["Host"] = self._url.raw_authority
             writer.write(_head(f"{call.method} {target}", headers))
@@ -156,5 +156,5 @@ async def _before_writing(_session: object, context: SimpleNamespace, _params: o
         # aiohttp repeats these by itself when a connection drops, though they may have worked.
         raise aiohttp.ServerDisconnectedError
     context.was_sent = True
-    if call.guard:
-        call.guard()
+    if call.fence:
+        call.fence()

@@ -1,1 +1,1 @@
-"""One reconcile: read the resource, play its role, and write down the verdict."""
+"""One run: its variables, its proxy, masking, the verdict and the record."""

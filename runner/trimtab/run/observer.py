@@ -15,14 +15,14 @@ from typing import Any
 import structlog
 
 from trimtab.config.watch import Watch
+from trimtab.controller.queue.schedule import Ticket
 from trimtab.engine import Event
 from trimtab.model.objects import Key, Object
-from trimtab.model.redaction import Redactor
-from trimtab.proxy.session import Write
-from trimtab.queue.schedule import Ticket
+from trimtab.run.masking import Masker
 from trimtab.run.options import Options
 from trimtab.run.progress import TaskTime
-from trimtab.verdict import Verdict
+from trimtab.run.proxy.session import Write
+from trimtab.run.verdict import Verdict
 
 log = structlog.get_logger(logger_name="reconciler")
 
@@ -37,7 +37,7 @@ class Run:
     options: Options
     directory: Path
     finalizing: bool
-    redact: Redactor = field(default_factory=Redactor)
+    mask: Masker = field(default_factory=Masker)
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     _clock: float = field(default_factory=time.monotonic)
 
@@ -62,24 +62,24 @@ class Run:
 class Output:
     """One Ansible event, with the Secret values that the run has touched masked."""
 
-    def __init__(self, event: Event, redact: Redactor) -> None:
-        self._event, self._redact = event, redact
+    def __init__(self, event: Event, mask: Masker) -> None:
+        self._event, self._mask = event, mask
         self._data = event.get("event_data") or {}
         self.kind = str(event.get("event", ""))
         self.action = str(self._data.get("task_action", "")).removeprefix("ansible.builtin.")
 
     @cached_property
     def task(self) -> str:
-        return self._redact(str(self._data.get("task", "")))
+        return self._mask(str(self._data.get("task", "")))
 
     @cached_property
     def text(self) -> str:
         """What `ansible-playbook` printed for the event."""
-        return self._redact(str(self._event.get("stdout") or "").replace("\r\n", "\n"))
+        return self._mask(str(self._event.get("stdout") or "").replace("\r\n", "\n"))
 
     @cached_property
     def data(self) -> Mapping[str, Any]:
-        data: Mapping[str, Any] = self._redact.within(self._data)
+        data: Mapping[str, Any] = self._mask.within(self._data)
         return data
 
 

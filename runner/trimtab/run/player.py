@@ -13,12 +13,12 @@ from trimtab.model import objects
 from trimtab.model.durations import format_duration
 from trimtab.model.objects import SECRET, Object
 from trimtab.model.shapes import UNKNOWN
-from trimtab.proxy.server import Proxy
-from trimtab.proxy.session import Session
 from trimtab.run.observer import Observers, Output, Report, Run
 from trimtab.run.progress import Progress
+from trimtab.run.proxy.server import Proxy
+from trimtab.run.proxy.session import Session
 from trimtab.run.variables import RefusedError, extra_vars, hints, needs_shape
-from trimtab.verdict import Judge, Verdict
+from trimtab.run.verdict import Judge, Verdict
 
 _QUOTED_IN_VERDICTS = (
     "runner_on_failed",
@@ -56,9 +56,9 @@ class Player:
             return refused(run, f"Cannot read the schema that tells fields from maps: {error}")
         if variables.withheld:
             run.log.warning("A spec cannot set Ansible's own variables", keys=variables.withheld)
-        run.redact.hide(session.token)
+        run.mask.hide(session.token)
         if run.key.gvk == SECRET:
-            run.redact.hide_secret(obj)
+            run.mask.hide_secret(obj)
 
         follower = _Follower(run, self.observers, self.settings.silent_run_warning)
         try:
@@ -68,14 +68,14 @@ class Player:
         verdict = follower.judge.verdict(ending.code, ending.problem)
         if not verdict.succeeded:
             message = "\n".join([verdict.message, *hints(variables, verdict.message)])
-            verdict = replace(verdict, message=run.redact(message))
+            verdict = replace(verdict, message=run.mask(message))
         slowest = follower.progress.slowest(run.elapsed)
         return Report(
             verdict,
             run.elapsed,
             follower.progress.requeue_after,
             tuple(session.writes),
-            tuple(each._replace(task=run.redact(each.task)) for each in slowest),
+            tuple(each._replace(task=run.mask(each.task)) for each in slowest),
             ending.ordinary_path,
         )
 
@@ -136,7 +136,7 @@ class _Follower:
         quoted = event.get("event") in _QUOTED_IN_VERDICTS
         self.judge.observe(_masked(event, run) if quoted else event)
         self.progress.observe(event, self._heard)
-        output = Output(event, run.redact)
+        output = Output(event, run.mask)
         self._observers.tell(lambda observer: observer.output(run, output))
 
     def stop(self) -> None:
@@ -146,7 +146,7 @@ class _Follower:
     def _check_silence(self) -> None:
         silence = self._run.elapsed - self._heard
         if silence >= self._patience:
-            task = self._run.redact(self.judge.current_task or "the start of the play")
+            task = self._run.mask(self.judge.current_task or "the start of the play")
             self._observers.tell(lambda observer: observer.silent(self._run, task, silence))
         wait = self._patience - silence % self._patience
         self._alarm = asyncio.get_running_loop().call_later(wait, self._check_silence)
@@ -154,10 +154,10 @@ class _Follower:
 
 def _masked(event: Event, run: Run) -> Event:
     data = event.get("event_data") or {}
-    texts = {key: run.redact.within(data[key]) for key in ("res", "task") if key in data}
+    texts = {key: run.mask.within(data[key]) for key in ("res", "task") if key in data}
     return {
         **event,
-        "stdout": run.redact(event.get("stdout") or ""),
+        "stdout": run.mask(event.get("stdout") or ""),
         "event_data": {**data, **texts},
     }
 

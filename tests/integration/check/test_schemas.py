@@ -8,7 +8,7 @@ import yaml
 from support.cluster import Refused, unique
 from support.operator import ANYTHING, crd
 from support.scaffold import Scaffold
-from trimtab.status import conditions
+from trimtab.controller.status import conditions
 
 TEXT = {"type": "string"}
 FIELDS = dict.fromkeys(["type", "status", "reason", "message", "lastTransitionTime"], TEXT)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.collection import run_molecule, run_tool, stage_collection
-from trimtab.sandbox.binaries import cache_directory
+from trimtab.tools.sandbox.binaries import cache_directory
 
 # ansible-test puts pip into each of its environments with a script that it downloads from its own
 # site, unless one lies in its cache. This one lends them the pip that comes with Python.

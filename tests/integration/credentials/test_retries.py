@@ -9,10 +9,10 @@ import pytest
 from support import halves
 from support.gateway import RESET
 from support.halves import FAILURES, REVIEW, whoami, write_kubeconfig
+from trimtab.controller.watch import stream
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.errors import UnreachableError
-from trimtab.watch import stream
 
 AT_ONCE = {"Retry-After": "0"}
 

@@ -197,7 +197,9 @@ def test_an_observer_that_raises_ends_the_job(drivers, tmp_path):
 def test_plays_die_with_a_killed_runner(engine, tmp_path):
     code = f"""
 import asyncio, os, pathlib
-from trimtab.engine import Job, Playbook, create_engine
+from trimtab.engine import Job
+from trimtab.engine import Playbook
+from trimtab.engine import create_engine
 job = Job("1", pathlib.Path("run"), Playbook(pathlib.Path("play.yml")))
 asyncio.run(create_engine("{engine}", os.environ).run(job, lambda event: None))
 """

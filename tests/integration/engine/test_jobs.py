@@ -145,7 +145,7 @@ def test_virtual_env_and_a_missing_inventory(drivers, tmp_path):
 
 def test_the_runners_own_process_never_imports_ansible():
     code = """
-import sys, trimtab.engine, trimtab.verdict
+import sys, trimtab.engine, trimtab.run.verdict
 trimtab.engine.create_engine("warm", {})
 print([name for name in sys.modules if name.split(".")[0] in ("ansible", "ansible_runner")])
 """

@@ -27,8 +27,9 @@ from support.relay import (
     trimtab,
 )
 from support.waiting import eventually
-from trimtab.relay import proofs, records, roster, wire
-from trimtab.relay.gate import MOST_CONNECTIONS
+from trimtab.observe.relay import proofs, roster, wire
+from trimtab.observe.relay.gate import MOST_CONNECTIONS
+from trimtab.run import records
 from trimtab.system import listeners
 from trimtab.system.certificates import new_authority
 

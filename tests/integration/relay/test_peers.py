@@ -24,9 +24,9 @@ from support.relay import (
 from support.waiting import eventually
 from trimtab.model.objects import GVK, Key
 from trimtab.model.shards import shard_of
-from trimtab.relay.viewer.gather import Answers
-from trimtab.relay.viewer.streams import Opener
-from trimtab.relay.viewer.timeline import latest_runs
+from trimtab.observe.relay.viewer.gather import Answers
+from trimtab.observe.relay.viewer.streams import Opener
+from trimtab.observe.relay.viewer.timeline import latest_runs
 
 SHARDS = 3
 

@@ -89,7 +89,7 @@ async def test_the_fence_is_checked_with_the_connection_open_and_nothing_sent(cl
     path = f"/api/v1/namespaces/{namespace}/configmaps"
     try:
         with pytest.raises(FencedError):
-            await client.request("POST", path, config_map("late"), guard=lapsed)
+            await client.request("POST", path, config_map("late"), fence=lapsed)
         assert await client.find(f"{path}/late") is None
     finally:
         await client.close()
@@ -98,7 +98,7 @@ async def test_the_fence_is_checked_with_the_connection_open_and_nothing_sent(cl
 def test_anothers_lease_is_judged_by_its_changes_not_by_its_clock(cluster, project):
     def renew(year, tick):
         stamp = f"{year}-01-01T00:00:00.{tick:06}Z"
-        spec = {"holderIdentity": "incumbent", "leaseDurationSeconds": 5, "renewTime": stamp}
+        spec = {"holderIdentity": "ansible-operator", "leaseDurationSeconds": 5, "renewTime": stamp}
         lease = {"apiVersion": LEASE[0], "kind": LEASE[1], "metadata": {"name": "leader"}}
         cluster.apply(lease | {"spec": spec}, project.namespace)
 

@@ -24,7 +24,7 @@ TASKS = """
     body: {name: legacy_total, description: As osdk_metric posts it, counter: {add: 2}, gauge: null}
 - {fail: {msg: asked to}, when: fall is defined}
 """
-INCUMBENT_METRICS = """
+ANSIBLE_OPERATOR_METRICS = """
     ansible_operator_build_info ansible_operator_reconcile_result ansible_operator_reconciles_bucket
     resource_created_at_seconds controller_runtime_reconcile_total
     controller_runtime_reconcile_errors_total controller_runtime_terminal_reconcile_errors_total
@@ -82,7 +82,7 @@ def test_a_scaffolded_deployment_works_as_it_is(cluster, project, namespace, unu
 
     assert [scrape(account).status for account in (None, manager, reader)] == [401, 403, 200]
     text = scrape(reader).data.decode()
-    assert set(INCUMBENT_METRICS.split()) <= set(re.findall(r"(?m)^\w+", text))
+    assert set(ANSIBLE_OPERATOR_METRICS.split()) <= set(re.findall(r"(?m)^\w+", text))
     assert 'reconcile_total{controller="thing-v1-controller",result="requeue_after"} 1.0' in text
     assert 'Kind=Thing",le="1"}' in text
     assert "\nsites_seen 7.0\n" in text

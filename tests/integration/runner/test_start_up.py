@@ -14,7 +14,7 @@ from support.cluster import unique
 from support.gate import GATE_TASK, Gate
 from support.operator import ENGINE, config_map, crd
 from support.waiting import eventually
-from trimtab.run import root
+from trimtab.controller.reconcile import root
 
 
 def run(project, *arguments, **env):
@@ -43,7 +43,7 @@ def test_errors_at_start_up_exit_1_with_a_cause_and_no_traceback(cluster, projec
 
 
 def test_version_has_the_form_that_scripts_expect():
-    script = "import trimtab.cli; trimtab.cli.incumbent_main()"
+    script = "import trimtab.cli; trimtab.cli.ansible_operator_main()"
     line = subprocess.check_output(["python", "-c", script, "version"], text=True)
     assert line.startswith('ansible-operator version: "v')
     assert '", commit: "trimtab", kubernetes version: "' in line

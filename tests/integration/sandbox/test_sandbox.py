@@ -16,8 +16,8 @@ def trimtab_sandbox(*arguments, **environment):
 
 
 def processes_of(directory):
-    keeper = psutil.Process(json.loads((directory / "trimtab-sandbox.json").read_text())["pid"])
-    return [keeper, *keeper.children(recursive=True)]
+    launcher = psutil.Process(json.loads((directory / "trimtab-sandbox.json").read_text())["pid"])
+    return [launcher, *launcher.children(recursive=True)]
 
 
 def alive(processes):
@@ -55,7 +55,7 @@ def test_up_env_and_down_leave_nothing_behind(tmp_path):
 
 def test_daemons_die_with_a_killed_owner_and_down_takes_only_its_own_files(tmp_path):
     script = (
-        "import pathlib, sys, time, trimtab.sandbox as s\n"
+        "import pathlib, sys, time, trimtab.tools.sandbox as s\n"
         "with s.Sandbox(pathlib.Path(sys.argv[1])).running(): time.sleep(600)"
     )
     with subprocess.Popen([sys.executable, "-c", script, tmp_path]) as owner:

@@ -10,11 +10,11 @@ import pytest
 from support.cluster import Cluster
 from support.waiting import eventually
 from trimtab.errors import TrimtabError
-from trimtab.sandbox import Sandbox
+from trimtab.tools.sandbox import Sandbox
 
 pytestmark = pytest.mark.xdist_group("simulated-pods")
 
-SIMULATOR = [sys.executable, "-m", "trimtab.sandbox.pods"]
+SIMULATOR = [sys.executable, "-m", "trimtab.tools.sandbox.pods"]
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 
 
@@ -22,8 +22,8 @@ CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage":
 def simulated(tmp_path_factory):
     with Sandbox(tmp_path_factory.mktemp("simulated"), simulate_pods=True).running() as running:
         yield running
-        keeper = json.loads((running.directory / "trimtab-sandbox.json").read_text())["pid"]
-        daemons = psutil.Process(keeper).children()
+        launcher = json.loads((running.directory / "trimtab-sandbox.json").read_text())["pid"]
+        daemons = psutil.Process(launcher).children()
     assert len(daemons) == 4
     assert not any(daemon.is_running() for daemon in daemons)
     assert not running.directory.exists()

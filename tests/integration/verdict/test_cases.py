@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from support.engines import job_for, on_both, write
-from trimtab.verdict import verdict_of
+from trimtab.run.verdict import verdict_of
 
 pytestmark = pytest.mark.core
 

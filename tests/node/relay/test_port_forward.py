@@ -9,8 +9,8 @@ from support.node import BUSYBOX
 from support.relay import rule
 from support.waiting import eventually
 from trimtab.kube.credentials import Credentials
-from trimtab.relay.viewer.tunnel import port_forward
-from trimtab.relay.wire import RelayError
+from trimtab.observe.relay.viewer.tunnel import port_forward
+from trimtab.observe.relay.wire import RelayError
 
 
 async def test_a_pods_loopback_is_reached_by_those_who_may_port_forward(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support.node import BUSYBOX
 from support.node.host import SYSTEM_PATH
-from trimtab.sandbox.binaries import cache_directory
+from trimtab.tools.sandbox.binaries import cache_directory
 
 _DEBIAN = "localhost/debian:12"
 _BOOTSTRAP = [

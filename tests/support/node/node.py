@@ -18,7 +18,7 @@ from support.node.host import SYSTEM_PATH
 from support.node.images import Images
 from support.node.network import Network
 from support.waiting import eventually
-from trimtab.sandbox import binaries
+from trimtab.tools.sandbox import binaries
 
 
 class Reply(NamedTuple):

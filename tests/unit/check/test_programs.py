@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.check.programs import check_programs
-from trimtab.check.recipe import operator_stages
+from trimtab.tools.check.programs import check_programs
+from trimtab.tools.check.recipe import operator_stages
 
 BASE = "FROM quay.io/operator-framework/ansible-operator:v1.42.3\n"
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from trimtab.check.findings import Place
-from trimtab.check.versions import check_ansible_version
+from trimtab.tools.check.findings import Place
+from trimtab.tools.check.versions import check_ansible_version
 
 
 @pytest.mark.core

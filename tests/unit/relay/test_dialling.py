@@ -4,9 +4,9 @@ import pytest
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 
-from trimtab.relay import roster, wire
-from trimtab.relay.meters import Meters
-from trimtab.relay.peers import Peers
+from trimtab.observe.relay import roster, wire
+from trimtab.observe.relay.meters import Meters
+from trimtab.observe.relay.peers import Peers
 from trimtab.system import listeners
 from trimtab.system.certificates import new_authority
 

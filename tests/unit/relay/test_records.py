@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import click
 
-from trimtab.relay import records
-from trimtab.relay.viewer import wording
+from trimtab.observe.relay.viewer import wording
+from trimtab.run import records
 
 SITE = {"apiVersion": "example.com/v1", "kind": "Site", "namespace": "shop", "name": "blog"}
 VERSION_1 = {

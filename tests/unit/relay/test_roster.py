@@ -9,9 +9,9 @@ import pytest
 
 from trimtab.cli.inspection import kind_and_name
 from trimtab.model.objects import GVK, Key
-from trimtab.relay import proofs, roster, whereabouts
-from trimtab.relay.roster import Replica
-from trimtab.relay.wire import Question
+from trimtab.observe.relay import addresses, proofs, roster
+from trimtab.observe.relay.roster import Replica
+from trimtab.observe.relay.wire import Question
 from trimtab.system.certificates import new_authority
 
 KEYS = new_authority("replica")
@@ -104,7 +104,7 @@ def test_a_viewers_proof_cannot_be_echoed_as_the_replicas():
     ],
 )
 def test_an_advertised_address_gets_the_listeners_port(given, address):
-    assert whereabouts.with_port(given, 7) == address
+    assert addresses.with_port(given, 7) == address
 
 
 def test_the_pod_is_read_from_its_token():
@@ -114,9 +114,9 @@ def test_the_pod_is_read_from_its_token():
 
     account = {"namespace": "system"}
     bound = token({"kubernetes.io": account | {"pod": {"name": "manager-0"}}})
-    assert whereabouts.pod_of(bound) == ("system", "manager-0")
+    assert addresses.pod_of(bound) == ("system", "manager-0")
     for other in ("", "Bearer opaque", "Bearer a.b.c", token({"kubernetes.io": account}), token(1)):
-        assert whereabouts.pod_of(other) is None
+        assert addresses.pod_of(other) is None
 
 
 def test_a_resource_is_named_as_for_kubectl():

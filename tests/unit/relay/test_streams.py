@@ -5,8 +5,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.relay.outbox import Outbox
-from trimtab.relay.viewer.timeline import Timeline
+from trimtab.observe.relay.outbox import Outbox
+from trimtab.observe.relay.viewer.timeline import Timeline
 
 
 def run(ident, *entries, ended=True):

@@ -1,7 +1,7 @@
 import pytest
 
-from trimtab.model.redaction import Redactor
-from trimtab.relay.transcript import Transcript
+from trimtab.run.masking import Masker
+from trimtab.run.transcript import Transcript
 
 OK = "ok: [localhost]"
 
@@ -61,10 +61,10 @@ def test_a_long_run_keeps_its_end():
 
 
 def test_a_value_is_masked_in_what_was_printed_before_it_became_secret():
-    transcript, redact = in_a_play(), Redactor()
+    transcript, mask = in_a_play(), Masker()
     transcript.add("runner_on_ok", "debug", "swordfish")
-    redact.hide("swordfish")
-    assert transcript.entries(redact) == ["PLAY [all]", "********"]
+    mask.hide("swordfish")
+    assert transcript.entries(mask) == ["PLAY [all]", "********"]
 
 
 def test_an_item_that_looks_like_output_is_no_trap():

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
+from trimtab.controller.status import conditions, kinds
 from trimtab.model.objects import GVK
-from trimtab.status import conditions, kinds
 
 RESULT = {"ok": 1}
 STARTED, SUCCEEDED = (

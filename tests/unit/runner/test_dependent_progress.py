@@ -1,10 +1,10 @@
 import pytest
 
+from trimtab.controller.trigger import rules
+from trimtab.controller.trigger.cause_filter import CauseFilter
+from trimtab.controller.trigger.change import Change, Snapshot
+from trimtab.model.cause import Cause, Reason, Version
 from trimtab.model.objects import GVK, Key
-from trimtab.trigger import rules
-from trimtab.trigger.cause import Cause, Reason, Version
-from trimtab.trigger.change import Change, Snapshot
-from trimtab.trigger.screen import Screen
 
 KINDS = {
     "Job": "batch/v1",
@@ -145,21 +145,21 @@ def news(version, reason=Reason.DEPENDENT_PROGRESSED):
     ],
 )
 def test_only_progress_up_to_what_the_run_saw_is_dropped(cause, due, late):
-    screen = Screen()
-    screen.run_started(SITE)
-    assert late or not screen.passes(SITE, cause, 0)
-    screen.saw(SITE, Version("u", "10"))
-    released = screen.run_ended(SITE, 1000)
-    assert (screen.passes(SITE, cause, 1001) if late else released == [cause]) == due
+    cause_filter = CauseFilter()
+    cause_filter.run_started(SITE)
+    assert late or not cause_filter.passes(SITE, cause, 0)
+    cause_filter.saw(SITE, Version("u", "10"))
+    released = cause_filter.run_ended(SITE, 1000)
+    assert (cause_filter.passes(SITE, cause, 1001) if late else released == [cause]) == due
 
 
 def test_an_object_that_a_run_deleted_starts_nothing_unless_it_is_wanted_back():
-    screen, gone = Screen(), news(None, Reason.DEPENDENT_DELETED)
-    screen.run_started(SITE)
-    screen.passes(SITE, news("2"), 0)
-    screen.deleted(SITE, "u", 0)
-    assert screen.run_ended(SITE, 0) == []
-    assert not screen.passes(SITE, gone, 600)
-    assert screen.passes(SITE._replace(name="co-owner"), gone, 600)
-    screen.wants_back(SITE, "u")
-    assert screen.passes(SITE, gone, 600)
+    cause_filter, gone = CauseFilter(), news(None, Reason.DEPENDENT_DELETED)
+    cause_filter.run_started(SITE)
+    cause_filter.passes(SITE, news("2"), 0)
+    cause_filter.deleted(SITE, "u", 0)
+    assert cause_filter.run_ended(SITE, 0) == []
+    assert not cause_filter.passes(SITE, gone, 600)
+    assert cause_filter.passes(SITE._replace(name="co-owner"), gone, 600)
+    cause_filter.wants_back(SITE, "u")
+    assert cause_filter.passes(SITE, gone, 600)

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from trimtab.app.environment import ansible_environment
 from trimtab.config.settings import Settings
+from trimtab.controller.environment import ansible_environment
 
 CREDENTIALS = {"K8S_AUTH_API_KEY", "K8S_AUTH_CA_CERT", "K8S_AUTH_CLIENT_CERT", "K8S_AUTH_KEY_FILE"}
 

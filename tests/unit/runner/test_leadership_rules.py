@@ -3,7 +3,13 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.leadership.rules import Sighting, Tenure, claimed, fair_share, released
+from trimtab.controller.leadership.rules import (
+    ObservedLease,
+    WriteDeadline,
+    claimed,
+    fair_share,
+    released,
+)
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
@@ -24,20 +30,20 @@ def test_a_lease_is_written_as_client_go_writes_it():
 
 
 def test_expiry_counts_from_the_last_change_seen_whatever_the_holders_clock_says():
-    sighting = Sighting()
-    sighting.observe(claimed({}, "a", 15, NOON.replace(year=1999)), 100)
-    sighting.observe(dict(sighting.spec), 110)
-    assert [sighting.is_vacant(now) for now in (114, 116)] == [False, True]
-    sighting.observe(released(sighting.spec), 111)
-    assert sighting.is_vacant(111)
+    observed = ObservedLease()
+    observed.observe(claimed({}, "a", 15, NOON.replace(year=1999)), 100)
+    observed.observe(dict(observed.spec), 110)
+    assert [observed.is_vacant(now) for now in (114, 116)] == [False, True]
+    observed.observe(released(observed.spec), 111)
+    assert observed.is_vacant(111)
 
 
-def test_a_lapsed_tenure_never_resumes():
-    tenure = Tenure(until=10)
-    tenure.extend(20, now=9)
-    assert tenure.is_valid(19)
-    tenure.extend(40, now=21)
-    assert not tenure.is_valid(22)
+def test_a_lapsed_deadline_never_resumes():
+    deadline = WriteDeadline(until=10)
+    deadline.extend(20, now=9)
+    assert deadline.is_valid(19)
+    deadline.extend(40, now=21)
+    assert not deadline.is_valid(22)
 
 
 @given(st.integers(1, 64), st.sets(st.text(max_size=3), min_size=1, max_size=9))

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from trimtab.kube.decoding import decode
 from trimtab.model.durations import format_duration, parse_duration
 from trimtab.model.objects import GVK, Key, is_too_deep
-from trimtab.model.redaction import MASK, Redactor
 from trimtab.model.selectors import Selector
 from trimtab.model.shards import shard_of
-from trimtab.proxy.target import Target
+from trimtab.run.masking import MASK, Masker
+from trimtab.run.proxy.target import Target
 
 
 @pytest.mark.parametrize(
@@ -66,9 +66,9 @@ def test_the_shard_of_a_resource_never_changes_between_releases():
 
 
 def test_a_secret_is_masked_in_every_form_that_ansible_prints():
-    value, redact = 'pa"ss\\wörd\nsecond line of the secret\n', Redactor()
+    value, mask = 'pa"ss\\wörd\nsecond line of the secret\n', Masker()
     encoded = base64.b64encode(value.encode()).decode()
-    redact.hide_secret({"data": {"a": encoded, "port": "NTQzMg=="}, "stringData": {"b": "hunter2"}})
+    mask.hide_secret({"data": {"a": encoded, "port": "NTQzMg=="}, "stringData": {"b": "hunter2"}})
     for form in (
         value,
         quote(value),
@@ -77,9 +77,9 @@ def test_a_secret_is_masked_in_every_form_that_ansible_prints():
         repr(value),
         "  second line of the secret",
     ):
-        assert MASK in redact(form)
-        assert "second" not in redact(form)
-    assert redact("hunter2 aHVudGVyMg== on port 5432") == f"{MASK} {MASK} on port 5432"
+        assert MASK in mask(form)
+        assert "second" not in mask(form)
+    assert mask("hunter2 aHVudGVyMg== on port 5432") == f"{MASK} {MASK} on port 5432"
 
 
 def test_one_absurdly_nested_item_does_not_spoil_a_list():

@@ -1,7 +1,7 @@
 import pytest
 from prometheus_client import CollectorRegistry, Gauge
 
-from trimtab.telemetry.role_metrics import RoleMetrics
+from trimtab.observe.role_metrics import RoleMetrics
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trimtab.controller.queue.loops import FREE_LOOSE_ROUNDS, FREE_ROUNDS, Effect
+from trimtab.controller.queue.outcome import Again, Done, Retry
+from trimtab.controller.queue.schedule import Schedule
+from trimtab.model.cause import Cause, Reason
 from trimtab.model.objects import GVK, Key
-from trimtab.queue.loops import FREE_LOOSE_ROUNDS, FREE_ROUNDS, Effect
-from trimtab.queue.outcome import Again, Done, Retry
-from trimtab.queue.schedule import Schedule
-from trimtab.trigger.cause import Cause, Reason
 
 SITE, SHOP = GVK("a", "v1", "Site"), GVK("a", "v1", "Shop")
 EDIT, DRIFT, PERIOD = Cause(Reason.EDITED), Cause(Reason.DEPENDENT_CHANGED), Cause(Reason.PERIOD)

@@ -1,11 +1,11 @@
 import asyncio
 import time
 
-from trimtab.app import supervisor as module
-from trimtab.app.supervisor import Supervisor
+from trimtab.controller import supervisor as module
+from trimtab.controller.probes import STUCK_AFTER, Probes
+from trimtab.controller.supervisor import Supervisor
 from trimtab.model.backoff import Backoff
 from trimtab.run.observer import Observer, Observers
-from trimtab.telemetry.probes import STUCK_AFTER, Probes
 
 
 async def nothing():

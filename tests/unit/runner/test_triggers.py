@@ -4,13 +4,13 @@ import itertools
 import pytest
 
 from trimtab.config.watch import Finalizer
+from trimtab.controller.trigger import rules
+from trimtab.controller.trigger.attribution import Attribution, Notice
+from trimtab.controller.trigger.change import Change, Snapshot
+from trimtab.controller.trigger.inputs import Inputs, Read
+from trimtab.model.cause import Reason, Version
 from trimtab.model.objects import CONFIG_MAP, GVK, SECRET, Key
 from trimtab.model.selectors import Selector
-from trimtab.trigger import rules
-from trimtab.trigger.attribution import Attribution, Notice
-from trimtab.trigger.cause import Reason, Version
-from trimtab.trigger.change import Change, Snapshot
-from trimtab.trigger.inputs import Inputs, Read
 
 SITE = Key(GVK("my-bars.example.com", "v1", "Site"), "web", "blog")
 PAGE = Key(CONFIG_MAP, "web", "page")

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from trimtab.sandbox.pods import kubelet
-from trimtab.sandbox.pods.fate import Fate, natural_lifetime
-from trimtab.sandbox.pods.steps import Write
+from trimtab.tools.sandbox.pods import kubelet
+from trimtab.tools.sandbox.pods.fate import Fate, natural_lifetime
+from trimtab.tools.sandbox.pods.steps import Write
 
 
 def new_pod(*command, policy="Never", **spec):

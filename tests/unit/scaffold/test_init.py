@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from support.scaffold import Scaffold
 from trimtab.cli.init import init
 from trimtab.errors import TrimtabError
-from trimtab.scaffold.names import Names
+from trimtab.tools.scaffold.names import Names
 
 GOOD = {"kind": "Site", "group": "apps.example.com", "version": "v1"}
 

@@ -2,8 +2,8 @@ import tracemalloc
 
 import pytest
 
-from trimtab.verdict import Failure, Judge, Recap, verdict_of
-from trimtab.verdict.wording import timestamp
+from trimtab.run.verdict import Failure, Judge, Recap, verdict_of
+from trimtab.run.verdict.wording import timestamp
 
 
 def event(kind, stdout="", **data):

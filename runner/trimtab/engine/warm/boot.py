@@ -39,7 +39,7 @@ READ_AT_START = re.compile(
 
 class WarmEngine:
     def __init__(self) -> None:
-        self._librarian = memo.Librarian()
+        self._collector = memo.MemoCollector()
         self._environment: Mapping[str, str] = {}
         self._import_output = b""
         self._config_file: tuple[object, ...] = ()
@@ -49,7 +49,7 @@ class WarmEngine:
         gc.freeze()  # or the collector would touch, and so copy, every page in every run
 
     def before_fork(self) -> None:
-        self._librarian.catch_up()
+        self._collector.catch_up()
 
     def run(self, recording: recorder.Recording) -> Exit:
         if reason := self._unfit or self._misfit(recording):

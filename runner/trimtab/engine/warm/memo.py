@@ -58,7 +58,7 @@ def put(key: bytes, value: bytes, *, unpack_early: bool = False) -> None:
             os.write(_journal, header + value)
 
 
-class Librarian:
+class MemoCollector:
     """The fork server's side: takes in what runs have learnt, and forgets the oldest of it."""
 
     def __init__(self) -> None:

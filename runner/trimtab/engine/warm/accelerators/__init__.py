@@ -2,7 +2,7 @@
 
 import importlib
 
-from trimtab.engine.warm import slate
+from trimtab.engine.warm import shared_state
 
 _ACCELERATORS = (
     "quiet",
@@ -37,4 +37,4 @@ _ACCELERATORS = (
 def install() -> None:
     for name in _ACCELERATORS:
         importlib.import_module(f"{__name__}.{name}").install()
-    slate.note_start()
+    shared_state.note_start()

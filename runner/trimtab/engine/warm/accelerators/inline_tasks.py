@@ -22,7 +22,7 @@ from ansible.playbook.loop_control import LoopControl
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from trimtab.engine.warm import ordinary_path, slate
+from trimtab.engine.warm import ordinary_path, shared_state
 from trimtab.engine.warm.accelerators import known, kube_clients, late_fork
 from trimtab.engine.warm.accelerators.patching import CORE, around
 
@@ -96,7 +96,7 @@ class InlineWorker(WorkerProcess):
             worker_module.sys = _SilentStreams
         try:
             # Known plugins change nothing else in the process.
-            with slate.undone(slate.LIBRARIES), kube_clients.one_task():
+            with shared_state.undone(shared_state.LIBRARIES), kube_clients.one_task():
                 yield
         finally:
             self._loader._FILE_CACHE = files

@@ -3,7 +3,7 @@
 `kubernetes.core` pools clients by a digest of their server and credentials, so a process that
 serves several tasks reuses a client only for a task that would have built the same one. That digest
 is made stricter here, and a client is dropped once its view of the API is older than the one on
-disk. The library's own globals are left to `slate`.
+disk. The library's own globals are left to `shared_state`.
 """
 
 import contextlib

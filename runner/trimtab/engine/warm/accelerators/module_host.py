@@ -2,7 +2,8 @@
 
 It is a process of its own so that a module's environment, working directory, output and death stay
 apart from the play, as they ordinarily do. For modules that may follow one another it stays until
-the run ends, which keeps their API connections open. Each module starts from a clean `slate`.
+the run ends, which keeps their API connections open. Each module starts with the
+`shared_state` put back.
 """
 
 import atexit
@@ -21,7 +22,7 @@ from ansible.module_utils.common import warnings as module_warnings
 from ansible.utils.display import Display
 
 from trimtab.engine.jobs import processes
-from trimtab.engine.warm import slate
+from trimtab.engine.warm import shared_state
 from trimtab.engine.warm.accelerators import kube_clients
 from trimtab.engine.warm.accelerators.patching import CORE
 from trimtab.engine.warm.descriptors import anonymous_file, read_all, reopen_standard_streams
@@ -106,7 +107,7 @@ def expect(module: str, directory: str) -> None:
         imports = Imports(directory)
         if not _imports_quietly(module, directory):
             return _decline(pipe)
-        with slate.undone(slate.LIBRARIES):
+        with shared_state.undone(shared_state.LIBRARIES):
             kube_clients.prepare_client()
         return _serve(pipe, imports)
 
@@ -157,7 +158,7 @@ def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, i
     for number, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), *outputs)):
         os.dup2(descriptor, number)
     reopen_standard_streams()
-    slate.as_new_interpreter()
+    shared_state.as_new_interpreter()
     os.environ.update(environment)
     kube_clients.adopt_environment()
     if CORE >= (2, 19):
@@ -176,7 +177,7 @@ def _serve(pipe: Connection, imports: Imports | None = None) -> int:
             pipe.send(None)
             return 0
         imports = imports or Imports(request.directory)
-        with slate.undone(slate.everything()), kube_clients.one_task():
+        with shared_state.undone(shared_state.everything()), kube_clients.one_task():
             code = _run_module(request)
         _answer(pipe, code)
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 from ansible.plugins.loader import Jinja2Loader, PluginLoader
 
-from trimtab.engine.warm import slate
+from trimtab.engine.warm import shared_state
 from trimtab.engine.warm.accelerators import known, late_fork
 from trimtab.engine.warm.accelerators.patching import around
 
 
 class _Import(NamedTuple):
-    before: slate.Slate
+    before: shared_state.SharedState
     module: ModuleType
     path: str
 
@@ -38,7 +38,9 @@ def _import(original: Any, loader: Any, *args: Any, **options: Any) -> Any:
     if not isinstance(loader, Jinja2Loader):
         late_fork.step_aside(loader.type)
         return original(loader, *args, **options)
-    before = _unchecked[0].before if _unchecked else slate.Slate(slate.everything())
+    before = (
+        _unchecked[0].before if _unchecked else shared_state.SharedState(shared_state.everything())
+    )
     module = original(loader, *args, **options)
     _unchecked.append(_Import(before, module, path))
     return module

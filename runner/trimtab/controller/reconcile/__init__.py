@@ -1,0 +1,1 @@
+"""One reconcile: read the resource, have its role played, and write down the verdict."""

@@ -1,0 +1,133 @@
+"""Keeps the run directories within their limits: so many runs per resource, so many bytes in all.
+
+Measuring and deleting happen on one thread of their own, which alone touches the index.
+"""
+
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from trimtab.controller.reconcile.root import RunRoot
+from trimtab.model.objects import GVK, Key
+
+_ARTIFACTS, _LATEST, _TRASH = "artifacts", "latest", ".trash-"
+
+
+class Artifacts:
+    def __init__(self, root: RunRoot, max_size: int) -> None:
+        self._root, self._max_size = root, max_size
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="artifacts")
+        self._sizes: dict[str, int] = {}
+        """Each finished run's folder, oldest first."""
+        self._total = 0
+        self._thread.submit(self._take_stock, list(root.path.glob(f"{_TRASH}*")))
+
+    def directory(self, key: Key) -> Path:
+        return self._root.path.joinpath(*key.gvk, key.namespace, key.name)
+
+    def mark_latest(self, run: Path) -> None:
+        with suppress(OSError):
+            if run.is_dir():
+                (link := run.with_name(f".{_LATEST}")).symlink_to(run)
+                link.replace(run.with_name(_LATEST))
+
+    def add(self, run: Path, *, keep: int) -> None:
+        """Count a run that has ended, and delete what is now too much. 0 keeps any number."""
+        self._later(lambda: self._add(run, keep))
+
+    def remove(self, key: Key) -> None:
+        self._remove(self.directory(key))
+
+    def remove_others(self, kinds: Iterable[GVK], existing: Collection[Key]) -> None:
+        """Remove the directories of resources that were deleted while no runner was there."""
+        kept = {self.directory(key) for key in existing}
+        for gvk in kinds:
+            for directory in set(_run_directories(self._root.path.joinpath(*gvk))) - kept:
+                self._remove(directory)
+
+    async def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _later(self, work: Callable[[], None]) -> None:
+        with suppress(RuntimeError):  # closed
+            self._thread.submit(work)
+
+    def _remove(self, directory: Path) -> None:
+        # Moved away at once, so that a new resource of the same name starts clean.
+        trash = self._root.path / f"{_TRASH}{secrets.token_hex(8)}"
+        with suppress(OSError):
+            directory.rename(trash)
+            self._later(lambda: self._empty(trash, directory))
+            directory.parent.rmdir()
+
+    def _empty(self, trash: Path, original: Path) -> None:
+        for run in _runs_in(trash / _ARTIFACTS):
+            self._total -= self._sizes.pop(str(original / _ARTIFACTS / run.name), 0)
+        shutil.rmtree(trash, ignore_errors=True)
+
+    def _take_stock(self, old_trash: list[Path]) -> None:
+        """Count what earlier runners have left."""
+        for trash in old_trash:
+            shutil.rmtree(trash, ignore_errors=True)
+        directories = _run_directories(self._root.path)
+        found = [run for directory in directories for run in _runs_in(directory / _ARTIFACTS)]
+        for run in sorted(found, key=_modified):
+            self._add(run, keep=0)
+
+    def _add(self, run: Path, keep: int) -> None:
+        if not run.is_dir():
+            return
+        self._total -= self._sizes.pop(str(run), 0)
+        self._sizes[str(run)] = size = _size(run)
+        self._total += size
+        if keep:
+            # A run that is not in the index may be under way.
+            ended = [each for each in _runs_in(run.parent) if str(each) in self._sizes]
+            for old in sorted(ended, key=lambda each: (each == run, _modified(each)))[:-keep]:
+                self._delete(old)
+        while self._max_size and self._total > self._max_size:
+            self._delete(Path(next(iter(self._sizes))))
+
+    def _delete(self, run: Path) -> None:
+        self._total -= self._sizes.pop(str(run))
+        shutil.rmtree(run, ignore_errors=True)
+        with suppress(OSError):
+            if (latest := run.with_name(_LATEST)).readlink() == run:
+                latest.unlink()
+
+
+def _run_directories(top: Path) -> Iterator[Path]:
+    for folder, children, _ in os.walk(top):
+        children[:] = [name for name in children if not name.startswith(".")]
+        # A namespace or a resource may be named `artifacts` too, so go by the files.
+        marks = ("env/extravars", f"{_ARTIFACTS}/*/*.jsonl")
+        if _ARTIFACTS in children and any(any(Path(folder).glob(mark)) for mark in marks):
+            children.clear()
+            yield Path(folder)
+
+
+def _runs_in(artifacts: Path) -> list[Path]:
+    try:
+        return [path for path in artifacts.iterdir() if path.name.isdecimal()]
+    except OSError:
+        return []
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0
+
+
+def _size(run: Path) -> int:
+    blocks = 0
+    for folder, _, files in os.walk(run):
+        for name in (".", *files):
+            with suppress(OSError):
+                blocks += os.lstat(f"{folder}/{name}").st_blocks
+    return blocks * 512

@@ -1,0 +1,111 @@
+"""The objects that runs have made or read. A kind is followed from the first sign of it.
+
+One informer serves every watch, and remembers only the objects that concern some resource.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from trimtab.config.watch import Watch
+from trimtab.controller.trigger import rules
+from trimtab.controller.trigger.attribution import Notice
+from trimtab.controller.trigger.change import Change, Snapshot
+from trimtab.controller.trigger.inputs import Inputs
+from trimtab.controller.watch.informer import Informer, Subscription
+from trimtab.controller.watch.triggers import Triggers
+from trimtab.kube.client import Client
+from trimtab.kube.discovery import Discovery
+from trimtab.model.cause import Reason
+from trimtab.model.objects import GVK, Key, labels
+
+Spawn = Callable[[str, Callable[[], Awaitable[None]]], None]
+
+# Longer than the primaries' watches, which notice a frozen route on behalf of these.
+_WATCH_SECONDS = 90
+_SYNC_PATIENCE = 5
+
+
+class Dependents:
+    def __init__(
+        self,
+        client: Client,
+        discovery: Discovery,
+        watches: Sequence[Watch],
+        namespaces: Sequence[str],
+        triggers: Triggers,
+        primaries: Container[Key],
+        spawn: Spawn,
+    ) -> None:
+        self.inputs = Inputs()
+        self._client, self._discovery = client, discovery
+        self._watches, self._namespaces = watches, namespaces
+        self._triggers, self._primaries, self._spawn = triggers, primaries, spawn
+        self._echoing = {watch.gvk for watch in watches if watch.trigger_on_own_writes}
+        self._subscription = Subscription(self._keeps, self._on_change, _WATCH_SECONDS)
+        self._informers: dict[tuple[GVK, str], Informer] = {}
+
+    async def follow(self, gvk: GVK, namespace: str) -> bool:
+        """Have a kind followed in a namespace, and say if that had not been so until now.
+
+        It waits a while for the first list, so that no later change is missed.
+        """
+        if (place := self._place(gvk, namespace)) is None:
+            return False
+        if place not in self._informers:
+            informer = Informer(self._client, self._discovery, *place, self._subscription)
+            self._informers[place] = informer
+            self._spawn(f"watch of {informer}", informer.run)
+        tried = self._informers[place].tried
+        if tried.is_set():
+            return False
+        with suppress(TimeoutError):
+            await asyncio.wait_for(tried.wait(), _SYNC_PATIENCE)
+        tried.set()  # a slow list holds up one request, not each
+        return True
+
+    def knows(self, gvk: GVK, namespace: str) -> bool:
+        """Say whether `follow` would have nothing to do."""
+        place = self._place(gvk, namespace)
+        return place is None or (place in self._informers and self._informers[place].tried.is_set())
+
+    def remember(self, key: Key, obj: Mapping[str, Any]) -> None:
+        """Note how an input looked when it was read: nothing was kept of it before that."""
+        if (place := self._place(key.gvk, key.namespace)) in self._informers:
+            self._informers[place].known.setdefault(key, Snapshot.of(key.gvk, obj))
+
+    def created(self, key: Key, obj: Mapping[str, Any]) -> None:
+        """While its kind is not being watched, only this can show up a new dependent's drift."""
+        place = self._place(key.gvk, key.namespace)
+        informer = self._informers.get(place) if place else None
+        if informer and not informer.is_up and self._keeps(key, obj, False):
+            self.remember(key, obj)
+
+    def _place(self, gvk: GVK, namespace: str) -> tuple[GVK, str] | None:
+        if not namespace or "" in self._namespaces:
+            return gvk, ""
+        return (gvk, namespace) if namespace in self._namespaces else None
+
+    def _keeps(self, key: Key, obj: Mapping[str, Any], _known: bool) -> bool:
+        owners = rules.possible_owners(self._watches, key, obj)
+        return any(owners) or bool(self.inputs.readers(key, labels(obj)))
+
+    def _on_change(self, change: Change) -> None:
+        if change.before == change.after:
+            return
+        key, owners, readers = change.key, set[Key](), set[Key]()
+        for obj in (change.latest, *([change.before.content()] if change.before else [])):
+            owners.update(rules.possible_owners(self._watches, key, obj))
+            readers.update(self.inputs.readers(key, labels(obj)))
+        disowned = owners - set(rules.possible_owners(self._watches, key, change.latest))
+        for_owners = rules.dependent_reason(change)
+        for resource in filter(self._primaries.__contains__, owners | readers):
+            reason = for_owners if resource in owners else None
+            if resource in disowned:
+                reason = Reason.DEPENDENT_CHANGED
+            drifted = reason not in (None, Reason.DEPENDENT_PROGRESSED)
+            echoes = drifted and resource.gvk in self._echoing
+            if not reason and resource in readers:
+                reason = rules.input_reason(change)
+            self._triggers.notice(resource, Notice(change, reason, even_if_own=echoes))

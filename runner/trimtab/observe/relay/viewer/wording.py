@@ -1,0 +1,132 @@
+"""Puts runs into words. Pure. Text comes out styled; the printer drops that off a terminal."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from click import style
+
+from trimtab.model.durations import format_duration
+from trimtab.run.records import Summary
+from trimtab.run.transcript import printable
+
+_STATE_COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan", "stopped": "yellow"}
+_LINE_COLOURS = {
+    "ok:": "green",
+    "changed:": "yellow",
+    "skipping:": "cyan",
+    "included:": "cyan",
+    "...ignoring": "cyan",
+    "fatal:": "red",
+    "failed:": "red",
+    "[ERROR]": "red",
+    "[WARNING]": "magenta",
+}
+_LINE_START = re.compile("|".join(map(re.escape, _LINE_COLOURS)))
+_WRITES_SHOWN = 20
+_SLOWEST_SHOWN = 3
+_LABEL_WIDTH = 10
+
+
+def ansible_output(text: str) -> str:
+    """Colour as Ansible does: a result's first line sets the colour of the rest."""
+    lines, colour = [], None
+    for line in printable(text).split("\n"):
+        if start := _LINE_START.match(line):
+            colour = _LINE_COLOURS[start[0]]
+        lines.append(style(line, fg=colour) if colour else line)
+    return "\n".join(lines)
+
+
+def run_heading(run: Summary) -> str:
+    started = datetime.fromisoformat(run["started"]).astimezone()
+    lines = [f"Run {run['id']} on {run['replica']} at {started:%Y-%m-%d %H:%M:%S %Z}"]
+    lines += [f"Trigger: {cause['text']}" for cause in run["causes"]]
+    return "\n".join(style(f"=== {printable(line)}", bold=True) for line in lines)
+
+
+def run_ending(run: Summary) -> str:
+    lines = [f"=== {_verdict(run).capitalize()}", *run.get("message", "").splitlines()]
+    return "\n" + style(printable("\n".join(lines)), fg=_STATE_COLOURS.get(run["state"])) + "\n"
+
+
+def explanation(answer: dict[str, Any], now: datetime) -> Iterator[str]:
+    """Word what `trimtab why -o json` prints."""
+    yield style(_name(answer["resource"]), bold=True)
+    if holder := answer["replica"]:
+        yield from _field("Runs on", [f'{holder["name"]}, peer group "{holder["group"]}"'])
+    yield from _field("Next run", [_next_run(answer)])
+    if not answer["runs"]:
+        yield "\nNo run is on record. A replica's records go with its pod."
+    for run in answer["runs"]:
+        yield ""
+        yield from _run(run, now)
+
+
+def _next_run(answer: dict[str, Any]) -> str:
+    if not answer["replica"]:
+        return "unknown: no replica holds its Lease at present"
+    if not answer["watched"]:
+        return "never: the watch's selector leaves it out"
+    under_way = any(run["state"] == "running" for run in answer["runs"])
+    if not (upcoming := answer["next"]):
+        return "decided when this run ends" if under_way else "when something changes"
+    if upcoming["inSeconds"]:
+        when = f"in {format_duration(upcoming['inSeconds'])}"
+    else:
+        when = "after this one" if under_way else "as soon as a worker is free"
+    return f"{when} ({upcoming['cause']['text']})"
+
+
+def _run(run: Summary, now: datetime) -> Iterator[str]:
+    age = format_duration(
+        max(round((now - datetime.fromisoformat(run["started"])).total_seconds()), 0)
+    )
+    verdict = style(printable(_verdict(run)), fg=_STATE_COLOURS.get(run["state"]), bold=True)
+    what = "finalizer run" if run["finalizing"] else "run"
+    facts = f"{what} {run['id']}, generation {run['generation']}, on {run['replica']}"
+    yield f"{age} ago: {verdict} ({printable(facts)})"
+    yield from _field("Trigger", [cause["text"] for cause in run["causes"]])
+    yield from _field("At task", [run["task"]] if run.get("task") else [])
+    yield from _field("Failure", run.get("message", "").splitlines())
+    for handling in ("rescued", "ignored"):
+        failures = [each for each in run.get("failures", ()) if each["handling"] == handling]
+        yield from _field(handling.capitalize(), list(dict.fromkeys(map(_failure, failures))))
+    if "writes" in run:
+        writes = [_write(each) for each in run["writes"][:_WRITES_SHOWN]]
+        if more := run["writeCount"] - len(writes):
+            writes.append(f"and {more} more")
+        yield from _field("Wrote", writes or ["nothing"])
+    slowest = run.get("slowestTasks", [])[:_SLOWEST_SHOWN]
+    yield from _field("Slowest", [f"{_took(each['seconds'])} {each['task']}" for each in slowest])
+
+
+def _verdict(run: Summary) -> str:
+    link = {"succeeded": "in", "running": "for"}.get(run["state"], "after")
+    return f"{run['state']} {link} {_took(run['seconds'])}"
+
+
+def _took(seconds: float) -> str:
+    return f"{seconds:.2f}s" if seconds < 1 else format_duration(seconds)
+
+
+def _failure(failure: dict[str, Any]) -> str:
+    place = f" ({failure['file']}:{failure['line']})" if failure["file"] else ""
+    message = failure["message"].partition("\n")[0]
+    return f"{failure['task']}{place}" + (f": {message}" if message else "")
+
+
+def _write(write: dict[str, Any]) -> str:
+    part = f" ({write['subresource']})" if write["subresource"] else ""
+    return f"{write['verb']} {_name(write['object'])}{part}"
+
+
+def _name(obj: dict[str, str]) -> str:
+    place = "/".join(filter(None, [obj["namespace"], obj["name"]]))
+    return f"{obj['kind']} {place}"
+
+
+def _field(label: str, lines: Sequence[str]) -> Iterator[str]:
+    for number, line in enumerate(lines):
+        yield f"  {'' if number else f'{label}:':<{_LABEL_WIDTH}}{printable(line)}"

@@ -1,5 +1,0 @@
-"""A real Kubernetes control plane on loopback, for tests and demonstrations."""
-
-from trimtab.sandbox.lifecycle import Sandbox, default_directory
-
-__all__ = ["Sandbox", "default_directory"]

@@ -1,0 +1,65 @@
+"""What the project's Containerfile and requirements say that its image will hold and run."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from trimtab.tools.check import documents
+from trimtab.tools.check.documents import Text, UnreadableError, items, place_of, text_at
+from trimtab.tools.check.findings import Place
+from trimtab.tools.check.recipe import Stage, operator_stages
+
+HOME = "/opt/ansible"
+_RECIPES = ("Containerfile", "Dockerfile", "build/Dockerfile")
+_REQUIREMENTS = ("requirements.yml", "requirements.yaml", "collections/requirements.yml")
+_ENTRYPOINT = re.compile(r"^[ \t]*ENTRYPOINT\s+((?:.*\\[ \t]*\r?\n)*.*)", re.I | re.M)
+
+
+@dataclass
+class Image:
+    recipe: str = ""
+    stages: list[Stage] = field(default_factory=list)
+    """Those that are built on the operator base image."""
+    entrypoint: list[str] | None = None
+    """None where the base image's is kept."""
+    requirements: dict[str, Place] = field(default_factory=dict)
+    """Collections and roles that are installed at build time: names, or addresses."""
+
+    @classmethod
+    def read(cls) -> Self:
+        image = cls()
+        for file in filter(Path.is_file, map(Path, _REQUIREMENTS)):
+            content = documents.read_or_nothing(file)
+            for entry in (
+                *items(content),
+                *items(content, "collections"),
+                *items(content, "roles"),
+            ):
+                if name := text_at(entry) or text_at(entry, "name") or text_at(entry, "src"):
+                    image.requirements[name] = place_of(name)
+        if recipe := next(filter(Path.is_file, map(Path, _RECIPES)), None):
+            with suppress(UnreadableError):
+                image.recipe = re.sub(r"(?m)^[ \t]*#.*", "", documents.read_text(recipe))
+                image.stages = operator_stages(recipe, image.recipe)
+                image.entrypoint = _entrypoint(recipe, image.recipe)
+        return image
+
+    def may_install(self, name: str) -> bool:
+        """Say whether the image may get this collection or role, from what can be told here."""
+        has_unnamed = any("/" in each or each.endswith(".tar.gz") for each in self.requirements)
+        return has_unnamed or name in self.requirements or name in self.recipe
+
+
+def _entrypoint(file: Path, recipe: str) -> list[str] | None:
+    if not (found := [*_ENTRYPOINT.finditer(recipe)]):
+        return None
+    try:
+        words = [Text(word) for word in json.loads(re.sub(r"\\[ \t]*\r?\n", "", found[-1][1]))]
+    except (ValueError, TypeError):  # the shell form
+        return ["/bin/sh"]
+    for word in words:
+        word.place = Place(file, recipe.count("\n", 0, found[-1].start()) + 1)
+    return list(words)

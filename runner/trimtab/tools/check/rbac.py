@@ -1,0 +1,191 @@
+"""Checks the service account's rights against what the runner itself does.
+
+What roles do cannot be told offline. The Molecule scenario of `trimtab init` finds that out.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from trimtab.config.schema import WatchEntry
+from trimtab.config.settings import Settings
+from trimtab.tools.check.crds import crd_of
+from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
+from trimtab.tools.check.findings import Finding, Place, Severity
+from trimtab.tools.check.patches import Manifest
+from trimtab.tools.check.workload import OWN_NAMESPACE, Workload
+from trimtab.tools.scaffold.names import plural_of
+
+_EVERYWHERE = ""
+_ANYWHERE = "*"
+_EVERYTHING = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
+_LEASES = ("coordination.k8s.io", "leases")
+_REVIEWS = (
+    ("authentication.k8s.io", "tokenreviews"),
+    ("authorization.k8s.io", "subjectaccessreviews"),
+)
+_CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "Namespace", "Node", "PersistentVolume"}
+
+
+class Need(NamedTuple):
+    group: str
+    resource: str
+    verbs: str
+    """Separated by spaces. Of `patch|update`, either will do."""
+    namespace: str
+    purpose: str
+    severity: Severity = "error"
+    name: str = ""
+
+
+@dataclass
+class Rights:
+    rules: list[tuple[str, dict[Any, Any]]]
+    """Each after the namespace in which it holds."""
+    places: dict[str, Place]
+    """Where a rule for a namespace would best be added."""
+    is_partial: bool = False
+    """A binding names a role whose rules are not in the project."""
+
+    def missing(self, need: Need) -> list[str]:
+        rules = [
+            rule
+            for namespace, rule in self.rules
+            if (namespace in (_EVERYWHERE, need.namespace) or need.namespace == _ANYWHERE)
+            and _covers(rule, need)
+        ]
+        return [
+            choice.partition("|")[0]
+            for choice in need.verbs.split()
+            if not any(
+                _lists(rule, "verbs", "*", *choice.split("|"))
+                and not (items(rule, "resourceNames") and choice == "create")
+                for rule in rules
+            )
+        ]
+
+
+def _lists(rule: dict[Any, Any], key: str, *wanted: str) -> bool:
+    return any(("" if each is None else each) in wanted for each in items(rule, key))
+
+
+def _covers(rule: dict[Any, Any], need: Need) -> bool:
+    subresource = need.resource.partition("/")[2]
+    return (
+        _lists(rule, "apiGroups", "*", need.group)
+        and _lists(rule, "resources", "*", need.resource, f"*/{subresource}")
+        and (not items(rule, "resourceNames") or _lists(rule, "resourceNames", need.name))
+    )
+
+
+def rights_of(workload: Workload, manifests: Sequence[Manifest]) -> Rights:
+    rights = Rights([], {})
+    names = {workload.account}
+    for manifest in manifests:
+        if manifest.kind == "ServiceAccount" and workload.account in manifest.names:
+            names.update(manifest.names)
+    for binding in manifests:
+        if binding.kind not in ("RoleBinding", "ClusterRoleBinding") or not any(
+            _is_account(each, names, workload) for each in mappings(binding.content, "subjects")
+        ):
+            continue
+        is_local = binding.kind == "RoleBinding"
+        namespace = (binding.namespace or workload.namespace) if is_local else _EVERYWHERE
+        kind, name = (text_at(binding.content, "roleRef", key) for key in ("kind", "name"))
+        roles = [each.content for each in manifests if each.kind == kind and name in each.names]
+        if (kind, name) == ("ClusterRole", "cluster-admin"):
+            rights.rules.append((namespace, _EVERYTHING))
+        elif not roles or any("aggregationRule" in role for role in roles):
+            rights.is_partial = True
+        for role in roles:
+            rights.rules += [(namespace, rule) for rule in mappings(role, "rules")]
+            rights.places.setdefault(namespace, place_of(role, "rules"))
+    return rights
+
+
+def _is_account(subject: dict[Any, Any], names: set[str], workload: Workload) -> bool:
+    kind, name, namespace = (text_at(subject, key) for key in ("kind", "name", "namespace"))
+    if kind == "Group":
+        accounts = "system:serviceaccounts"
+        return name in ("system:authenticated", accounts, f"{accounts}:{workload.namespace}")
+    if kind == "User":
+        return name in {f"system:serviceaccount:{workload.namespace}:{each}" for each in names}
+    is_here = namespace in ("", workload.namespace) or workload.namespace == OWN_NAMESPACE
+    return kind == "ServiceAccount" and name in names and is_here
+
+
+def needs_of(
+    watches: Sequence[WatchEntry], crds: Sequence[Manifest], workload: Workload, settings: Settings
+) -> Iterator[Need]:
+    watched = (_ANYWHERE,) if workload.hides_namespaces else settings.namespaces
+    for watch in watches:
+        crd = crd_of(watch, crds)
+        is_global = get(crd, "spec", "scope") == "Cluster" or watch.kind in _CLUSTER_SCOPED
+        for namespace in (_EVERYWHERE,) if is_global else watched:
+            yield from _needs_of_watch(watch, crd, namespace)
+            purpose = "to report failures as Events"
+            where = "default" if is_global else namespace
+            yield Need("", "events", "create patch", where, purpose, "warning")
+
+    home = settings.leader_election_namespace or workload.namespace
+    home = _ANYWHERE if "$" in home else home
+    if settings.shards:
+        yield Need(*_LEASES, "get list create update delete", home, "for --shards")
+    elif settings.leader_elect:
+        yield Need(*_LEASES, "get create update", home, "to lead", name=settings.lease_name)
+    for review in _REVIEWS if settings.metrics_require_rbac else ():
+        yield Need(*review, "create", _EVERYWHERE, "for --metrics-require-rbac")
+    if settings.relay and settings.relay_bind_address != "0":
+        purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
+        yield Need(*_LEASES, "list create patch delete", home, purpose, "warning")
+
+
+def _needs_of_watch(watch: WatchEntry, crd: Any, namespace: str) -> Iterator[Need]:
+    kind = watch.kind
+    plural = text_at(crd, "spec", "names", "plural")
+    is_guess = not plural and ("." in watch.group or kind.endswith("s"))
+    severity: Severity = "warning" if is_guess else "error"
+    plural = plural or ("endpoints" if kind == "Endpoints" else plural_of(kind))
+    need = partial(Need, watch.group, namespace=namespace, severity=severity)
+    yield need(plural, "get list watch", purpose=f"to watch {kind}")
+    if watch.finalizer:
+        yield need(plural, "patch|update", purpose=f"to add and remove the finalizer of {kind}")
+    if watch.manage_status and crd:
+        yield need(f"{plural}/status", "patch|update", purpose=f"to write the status of {kind}")
+
+
+def check_rights(rights: Rights, needs: Iterator[Need], workload: Workload) -> Iterator[Finding]:
+    account = place_of(workload.pod, "serviceAccountName")
+    if not rights.rules:
+        yield Finding(
+            account,
+            "warning",
+            "rbac",
+            f"The project gives the service account {workload.account} no rules.",
+            "Check the subjects and roleRef of its bindings, unless they are installed apart.",
+        )
+        return
+    reported: set[tuple[str, ...]] = set()
+    for need in needs:
+        resource = (need.group, need.resource, need.namespace)
+        if not (verbs := [v for v in rights.missing(need) if (*resource, v) not in reported]):
+            continue
+        reported.update((*resource, verb) for verb in verbs)
+        yield Finding(
+            rights.places.get(need.namespace) or rights.places.get(_EVERYWHERE) or account,
+            "warning" if rights.is_partial else need.severity,
+            "rbac",
+            *_explain(workload.account, ", ".join(verbs), need),
+        )
+
+
+def _explain(account: str, verbs: str, need: Need) -> tuple[str, str]:
+    places = {_EVERYWHERE: " cluster-wide", _ANYWHERE: "", OWN_NAMESPACE: " in its own namespace"}
+    where = places.get(need.namespace, f" in the namespace {need.namespace}")
+    rule = f'{{apiGroups: ["{need.group}"], resources: [{need.resource}], verbs: [{verbs}]}}'
+    role = "a ClusterRole that is bound cluster-wide" if not need.namespace else "its role there"
+    return (
+        f"{account} may not {verbs} {need.resource}{where}, which it needs {need.purpose}.",
+        f"Add `{rule}` to {role}.",
+    )

@@ -1,6 +1,0 @@
-"""Decides how a run went, from its events and its exit code. Pure, and free of Ansible."""
-
-from ansible_collections.trimtab.k8s.plugins.plugin_utils._failures import Failure
-from trimtab.verdict.judge import Judge, Recap, Verdict, verdict_of
-
-__all__ = ["Failure", "Judge", "Recap", "Verdict", "verdict_of"]
