@@ -12,6 +12,7 @@ author: The Trimtab maintainers (!UNKNOWN)
 description:
   - Applies an operator's manifests as M(trimtab.k8s.resources) does, waits for them, and then
     deletes what the earlier version had and this one lacks.
+  - Runs a Helm chart's hooks, takes over a Helm release, and rolls a failed upgrade back.
   - Refuses a CRD that drops a version in which objects are stored.
   - Removal deletes custom resources first, and waits for their finalizers while the operator still
     runs. Users' custom resources, CRDs, namespaces and volume claims stay unless you ask.
@@ -37,6 +38,22 @@ options:
       - On an upgrade, let a CRD that O(allow_deleting) gives up take its instances with it.
     type: bool
     default: false
+  version:
+    description:
+      - The version to record, for a source that is no chart. It selects nothing.
+      - Defaults to what the source states, or else to the workloads' label
+        C(app.kubernetes.io/version) or their image's tag.
+    type: str
+  rollback:
+    description:
+      - Whether to bring back the last version that was ready, if an upgrade fails after its first
+        write. The task fails either way, and the rollback has a O(timeout) of its own.
+    type: bool
+    default: true
+  run_hooks:
+    description: Whether to run a chart's install, upgrade, rollback and delete hooks.
+    type: bool
+    default: true
 extends_documentation_fragment:
   - trimtab.k8s.sources
   - trimtab.k8s.applying
@@ -53,6 +70,17 @@ EXAMPLES = r"""
     src: "{{ playbook_dir }}/widget-operator"
     images:
       controller: registry.example.com/widget-operator:1.4.0
+
+- name: Install a chart, or take over the Helm release of the same name
+  trimtab.k8s.operator:
+    name: widgets
+    namespace: widget-system
+    chart:
+      repo: https://charts.example.com
+      name: widget-operator
+      version: 1.4.0
+    values:
+      replicaCount: 2
 
 - name: Remove the operator, and keep its users' resources
   trimtab.k8s.operator:
@@ -77,7 +105,7 @@ objects:
   elements: dict
   contains:
     action:
-      description: One of V(created), V(updated), V(unchanged) and V(deleted).
+      description: One of V(created), V(updated), V(replaced), V(unchanged) and V(deleted).
       type: str
     patch:
       description: The change as a JSON Patch, without server defaults or the values of Secrets.
@@ -90,6 +118,28 @@ objects:
       namespace: shop
       action: updated
       patch: [{op: replace, path: /data/mode, value: fast}]
+version:
+  description: The version that is installed now. Empty if nothing tells it.
+  returned: after an install, an upgrade or a rollback
+  type: str
+previous_version:
+  description: The version that was installed before this task, or null.
+  returned: when O(state=present), unless the input was refused
+  type: str
+rolled_back:
+  description: Whether the upgrade was undone and the last good version is ready again.
+  returned: when an install or an upgrade failed after its first write
+  type: bool
+hooks:
+  description: The hooks that were run, or in check mode would be, each with its C(event).
+  returned: when any were due
+  type: list
+  elements: dict
+left_out:
+  description: A payload's manifests that are not for this cluster, with C(file) and C(reason).
+  returned: when there are any
+  type: list
+  elements: dict
 conflicts:
   description: The objects that other managers hold fields of, each with C(field) and C(manager).
   returned: when fields conflict
@@ -106,7 +156,7 @@ diagnoses:
   type: list
   elements: dict
 kept:
-  description: The objects that were not deleted because they may hold users' data.
+  description: What was not deleted because it may hold users' data, each with a C(reason).
   returned: success
   type: list
   elements: dict
@@ -126,6 +176,9 @@ def main() -> None:
         "namespace": {"type": "str"},
         "wait": {"type": "bool", "default": True},
         "delete_custom_resources": {"type": "bool", "default": False},
+        "version": {"type": "str"},
+        "rollback": {"type": "bool", "default": True},
+        "run_hooks": {"type": "bool", "default": True},
         **source_options(),
         **applying_options(),
         **waiting_options(),

@@ -8,9 +8,12 @@ import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
+import pytest
 import yaml
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._kube.client import Client
 from trimtab.tools.sandbox.binaries import install
 
 
@@ -105,3 +108,22 @@ def serving(archives, login):
             yield f"127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+class Killed(BaseException):
+    """Nothing in a module catches this, so it writes no more, as after SIGKILL."""
+
+
+@contextlib.contextmanager
+def killed_before(method, path):
+    """End the module that runs inside at its first real request of this method to such a path."""
+    request = Client.request
+
+    def fatal(self, verb, target, **options):
+        is_rehearsal = any("dryRun" in (options.get(part) or ()) for part in ("query", "body"))
+        if verb == method and path in target and not is_rehearsal:
+            raise Killed
+        return request(self, verb, target, **options)
+
+    with mock.patch.object(Client, "request", fatal), pytest.raises(Killed):
+        yield

@@ -164,6 +164,11 @@ class Installation:
         if self.task.params["wait"]:
             self.waiter.until_ready(refs, also)
 
+    def count_in(self, objects: Sequence[Object]) -> None:
+        """Treat objects as members, so that they are pruned and removed as members are."""
+        known = {obj["metadata"]["uid"] for obj in self.members}
+        self.members += [obj for obj in objects if obj["metadata"]["uid"] not in known]
+
     def strays(self, refs: Collection[Ref]) -> list[Object]:
         """Return the members that are not among `refs`."""
         wanted = {ref.identity for ref in refs}

@@ -20,9 +20,30 @@ argument_specs:
             required: true
           src:
             description:
-              - A manifest file or folder, a URL, a kustomize project, an OLM bundle or a release payload, or a list of them.
+              - A manifest file or folder, a URL, a kustomize project, a chart, an OLM bundle or a release payload, or a list of them.
               - The playbook C(trimtab.k8s.operators) takes relative paths from where it was started.
             type: raw
+          chart:
+            description: A Helm chart in a repository or a registry, as M(trimtab.k8s.operator) takes it.
+            type: raw
+          values:
+            description: The chart's values, as a dictionary or as YAML.
+            type: raw
+          values_files:
+            description: A file of values for the chart, or a list of them. Relative paths are as for C(src).
+            type: raw
+          release_name:
+            description: The name of the chart's release, and of a Helm release to take over. Defaults to C(name).
+            type: str
+          run_hooks:
+            description: Whether to run the chart's hooks, which is the default.
+            type: bool
+          version:
+            description: The version to record, for a source that is no chart.
+            type: str
+          rollback:
+            description: Overrides O(operator_rollback).
+            type: bool
           namespace:
             description: The operator's own namespace. Defaults to that of its Deployment.
             type: str
@@ -68,7 +89,11 @@ argument_specs:
             description: Overrides O(operator_allow_deleting).
             type: list
             elements: str
-            choices: [CustomResourceDefinition, Namespace, PersistentVolumeClaim]
+            choices: [CustomResourceDefinition, Namespace, PersistentVolume, PersistentVolumeClaim]
+          allow_replacing:
+            description: Overrides O(operator_allow_replacing).
+            type: list
+            elements: str
       operator_state:
         description: Whether the operators should be installed.
         type: str
@@ -86,6 +111,10 @@ argument_specs:
         description: Seconds for which trouble that may pass is tolerated.
         type: int
         default: 30
+      operator_rollback:
+        description: Bring back the last good version when an upgrade fails.
+        type: bool
+        default: true
       operator_force_conflicts:
         description: Take over fields that another tool has set, as when it installed the earlier version.
         type: bool
@@ -98,5 +127,10 @@ argument_specs:
         description: Kinds that hold other data, and may be deleted all the same.
         type: list
         elements: str
-        choices: [CustomResourceDefinition, Namespace, PersistentVolumeClaim]
+        choices: [CustomResourceDefinition, Namespace, PersistentVolume, PersistentVolumeClaim]
+        default: []
+      operator_allow_replacing:
+        description: Kinds whose objects are deleted and made anew when an immutable field changes.
+        type: list
+        elements: str
         default: []

@@ -53,7 +53,7 @@ class ClusterView:
                 self.end_headers()
                 self.wfile.write(json.dumps(body).encode())
 
-            def log_message(self, *_: Any, **__: Any) -> None:
+            def log_message(self, *_args: Any, **_options: Any) -> None:
                 pass
 
         with _Server(("127.0.0.1", 0), Handler) as server:
@@ -86,7 +86,7 @@ class ClusterView:
 
     def _add_groups(self, groups: list[Object]) -> None:
         for api_version in self._coming:
-            name, _, version = api_version.partition("/")
+            name, version = api_version.split("/", 1)
             entry = {"groupVersion": api_version, "version": version}
             group = next((each for each in groups if each["name"] == name), None)
             if not group:

@@ -25,7 +25,7 @@ _IN_CRDS_FOLDER = re.compile(r"[^/]+/(charts/[^/]+/)*crds/")
 def manifests_in(template: str, text: str) -> list[Manifest]:
     """Return the manifests that one template gave."""
     documents = list(parse(text, template))
-    for _, document in documents:
+    for _place, document in documents:
         prefix = dig(document, "metadata", "generateName")
         if prefix and dig(document, "metadata", "annotations", HOOK):
             # Each run of a hook replaces the one before, so one name serves.

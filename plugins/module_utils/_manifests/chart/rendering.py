@@ -89,6 +89,7 @@ def misplaced_options(params: Mapping[str, Any], parts: Sequence[Release]) -> li
 def render(task: Task, source: str | Mapping[str, Any], recall: Recall | None) -> Release:
     """Render an entry of `src`, or the option `chart`. Without `recall`, nothing is remembered."""
     values = chart_values.given_values(task.params)
+    task.secrets.notice_settings(values)
     namespace = task.params["namespace"] or task.client.default_namespace
     with TemporaryDirectory(prefix="trimtab-chart-") as folder:
         helm = Helm(task.module.get_bin_path("helm"), Path(folder), {*chart_values.words(values)})

@@ -5,30 +5,25 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..._rules.documents import decode, parse
+from ..._rules.documents import parse, read
 from ..._rules.errors import InputError
 
 with suppress(ImportError):  # connect() reports its absence.
     import yaml
 
 _SHORTEST_SECRET = 4
-_SECRET_KEY = re.compile(r"(?i)(pass(word|wd|phrase)?|token|secret|credentials?|key|dsn)$")
 
 
 def given_values(params: Mapping[str, Any]) -> dict[str, Any]:
     """Return `values` laid over `values_files`, of which the later wins."""
     layers: list[tuple[str, Any]] = []
     for name in params["values_files"] or ():
-        try:
-            layers += parse(decode(Path(name).read_bytes(), name), name)
-        except OSError as error:
-            raise InputError(f"values_files: {name}: {error.strerror}") from None
+        layers += parse(read(Path(name)), name)
     inline = params["values"]
     layers += parse(inline, "values") if isinstance(inline, str) else [("values", inline or {})]
     merged: dict[str, Any] = {}
@@ -48,20 +43,13 @@ def digest(values: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def words(values: Any, key: str = "", *, only_secret: bool = False) -> Iterator[str]:
-    """Yield the text among values, or only that whose key says that it is secret."""
-    if isinstance(values, Mapping):
-        for name, value in values.items():
-            # In a list of environment variables, the name is beside the value.
-            label = values.get("name", name) if name == "value" else name
-            yield from words(value, str(label), only_secret=only_secret)
-    elif isinstance(values, list):
-        for value in values:
-            yield from words(value, key, only_secret=only_secret)
-    elif values is not None and not isinstance(values, bool):
-        is_wanted = _SECRET_KEY.search(key) or (isinstance(values, str) and not only_secret)
-        if is_wanted and len(str(values)) >= _SHORTEST_SECRET:
-            yield str(values)
+def words(values: Any) -> Iterator[str]:
+    """Yield the text among values. Helm's errors quote it, with no key to say what is secret."""
+    if isinstance(values, Mapping | list):
+        for value in values.values() if isinstance(values, Mapping) else values:
+            yield from words(value)
+    elif isinstance(values, str) and len(values) >= _SHORTEST_SECRET:
+        yield values
 
 
 def _merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
