@@ -57,14 +57,17 @@ event:
 
 import hashlib
 import json
+from datetime import UTC, datetime
 from typing import Any
 
 from ..module_utils._kube.conflicts import retrying_conflicts
-from ..module_utils._module import Task, run_module
 from ..module_utils._rules.diff import without_bookkeeping
 from ..module_utils._rules.errors import ApiError
 from ..module_utils._rules.objects import Object, Ref
-from ..module_utils._subject import subject_of, subject_options, timestamp
+from ..module_utils._rules.times import timestamp
+from ..module_utils._task.module import run_module
+from ..module_utils._task.subject import subject_of, subject_options
+from ..module_utils._task.task import Task
 
 
 def new_event(params: Object, ref: Ref, uid: str, now: str) -> Object:
@@ -111,7 +114,7 @@ def write_once(task: Task, event: Object) -> Object:
 def record(task: Task) -> dict[str, Any]:
     subject = subject_of(task)
     uid = subject.uid or subject.read(task.client)["metadata"]["uid"]
-    event = new_event(task.params, subject.ref, uid, timestamp())
+    event = new_event(task.params, subject.ref, uid, timestamp(datetime.now(UTC)))
     stored = retrying_conflicts(lambda: write_once(task, event))
     return {"changed": True, "event": without_bookkeeping(stored)}
 

@@ -76,10 +76,11 @@ resources:
 from collections.abc import Sequence
 from typing import Any
 
-from ..module_utils._module import Task, run_module
+from ..module_utils._kube.naming import find_resource, place
 from ..module_utils._rules.errors import refuse
 from ..module_utils._rules.objects import Object
-from ..module_utils._subject import find_resource, place
+from ..module_utils._task.module import run_module
+from ..module_utils._task.task import Task
 
 _SELECTORS = ("label_selectors", "field_selectors")
 

@@ -103,8 +103,9 @@ from urllib.error import HTTPError
 
 from ansible.module_utils.urls import open_url
 
-from ..module_utils._module import Task, run_module
 from ..module_utils._rules.errors import Error, InputError
+from ..module_utils._task.module import run_module
+from ..module_utils._task.task import Task
 
 OPERATIONS = {
     "counter": {"increment": "bool", "add": "float"},

@@ -164,10 +164,10 @@ kept:
 
 from ..module_utils._apply.installation import applying_options
 from ..module_utils._manifests.sources import source_options
-from ..module_utils._module import run_module
 from ..module_utils._operator.lifecycle import manage
 from ..module_utils._readiness.expectations import wait_for_option
 from ..module_utils._readiness.waiter import waiting_options
+from ..module_utils._task.module import run_module
 
 
 def main() -> None:

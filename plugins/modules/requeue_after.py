@@ -43,8 +43,9 @@ period:
 import re
 from typing import Any
 
-from ..module_utils._module import Task, run_module
 from ..module_utils._rules.errors import InputError
+from ..module_utils._task.module import run_module
+from ..module_utils._task.task import Task
 
 DURATION = re.compile(r"\+?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|\u00b5s|\u03bcs|ms|s|m|h))+)")
 

@@ -125,11 +125,12 @@ from typing import Any
 
 from ..module_utils._apply.installation import Installation, applying_options, run_alone
 from ..module_utils._manifests.sources import load, source_options
-from ..module_utils._module import Task, run_module
 from ..module_utils._readiness.expectations import wait_for_option
 from ..module_utils._readiness.waiter import waiting_options
 from ..module_utils._rules.errors import InputError, refuse
 from ..module_utils._rules.objects import NAMESPACE, Manifest, Ref
+from ..module_utils._task.module import run_module
+from ..module_utils._task.task import Task
 
 
 def converge(task: Task) -> dict[str, Any]:

@@ -138,12 +138,13 @@ diagnoses:
 
 from typing import Any
 
-from ..module_utils._module import Task, run_module
+from ..module_utils._kube.naming import find_resource, place
 from ..module_utils._readiness.expectations import wait_for_option
 from ..module_utils._readiness.waiter import Waiter, waiting_options
 from ..module_utils._rules.errors import InputError, RolloutError, UnknownKindError
 from ..module_utils._rules.objects import Ref
-from ..module_utils._subject import find_resource, place
+from ..module_utils._task.module import run_module
+from ..module_utils._task.task import Task
 
 
 class NoMatchError(InputError):

@@ -264,9 +264,9 @@ rolled_back:
   type: bool
 """
 
-from ..module_utils._module import run_module
 from ..module_utils._router.deploy import ensure_router
 from ..module_utils._router.options import OPTIONS
+from ..module_utils._task.module import run_module
 
 
 def main() -> None:

@@ -68,21 +68,23 @@ objects:
 """
 
 import re
+from datetime import UTC, datetime
 from typing import Any
 
-from ..module_utils._apply.changes import Action, Change
 from ..module_utils._kube.conflicts import retrying_conflicts
-from ..module_utils._module import Task, run_module
 from ..module_utils._rules.diff import operations
 from ..module_utils._rules.errors import InputError
 from ..module_utils._rules.objects import Object
-from ..module_utils._status import merge_patch, next_status
-from ..module_utils._subject import (
+from ..module_utils._rules.status import merge_patch, next_status
+from ..module_utils._rules.times import timestamp
+from ..module_utils._task.changes import Action, Change
+from ..module_utils._task.module import run_module
+from ..module_utils._task.subject import (
     Subject,
     subject_of,
     subject_options,
-    timestamp,
 )
+from ..module_utils._task.task import Task
 
 
 def write_once(task: Task, subject: Subject) -> tuple[Object, Object]:
@@ -96,7 +98,7 @@ def write_once(task: Task, subject: Subject) -> tuple[Object, Object]:
         remove_conditions=params["remove_conditions"],
         replace=params["replace"],
         generation=subject.generation or obj["metadata"].get("generation"),
-        now=timestamp(),
+        now=timestamp(datetime.now(UTC)),
     )
     if patch := merge_patch(before, wanted):
         obj = task.client.patch(

@@ -11,14 +11,14 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from .._kube.client import in_parallel
-from .._module import Task
+from .._kube.parallel import in_parallel
 from .._readiness.wait import Deadline
 from .._readiness.waiter import Waiter
 from .._rules.errors import ApiError, Error, UnknownKindError, refuse
 from .._rules.objects import CRD, Manifest, Object, Ref, dig
 from .._rules.phases import Phase, in_phases, phase_of
-from .changes import Change, describe
+from .._task.changes import Change, describe
+from .._task.task import Task
 from .contents import uid_of
 from .deletion import DeletionRule, Kept
 from .locating import locate

@@ -14,7 +14,8 @@ import threading
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from .._kube.client import Client, in_parallel
+from .._kube.client import Client
+from .._kube.parallel import in_parallel
 from .._rules.errors import ApiError, InputError
 from .._rules.objects import Manifest, Object, Ref, dig
 from .fields import Path, applied_by, holdings, path_to

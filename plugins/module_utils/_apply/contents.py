@@ -6,7 +6,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from .._kube.client import Client, in_parallel
+from .._kube.client import Client
+from .._kube.parallel import in_parallel
 from .._rules.errors import ApiError, UnknownKindError
 from .._rules.objects import CRD, NAMESPACE, Object, Ref, dig
 

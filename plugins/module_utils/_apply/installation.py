@@ -6,15 +6,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from .._module import Task
 from .._readiness.verdicts import Readiness
 from .._readiness.wait import Deadline
 from .._readiness.waiter import Waiter
 from .._rules.errors import refuse
 from .._rules.objects import NAMESPACE, Manifest, Object, Ref
+from .._task.changes import describe
+from .._task.task import Task
 from .applier import Applier
 from .applyset import FIELD_MANAGER, MEMBERSHIP, ApplySet, as_member, set_of
-from .changes import describe
 from .deletion import PROTECTED, DeletionRule
 from .fields import holdings
 from .locating import locate, still_served

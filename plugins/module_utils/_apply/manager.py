@@ -10,8 +10,8 @@ from .._kube.conflicts import retrying_conflicts
 from .._rules.diff import operations, without_bookkeeping
 from .._rules.errors import ApiError
 from .._rules.objects import Manifest, Object, Ref, dig
+from .._task.changes import Change, describe
 from .applyset import set_of
-from .changes import Change, describe
 from .concessions import REPLICAS, Autoscalers, without_placeholders
 from .fields import Path, holdings, is_below, path_to, sets
 from .parts import metadata_manager, without_loss

@@ -8,11 +8,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._kube.client import Client, in_parallel
+from .._kube.client import Client
+from .._kube.parallel import in_parallel
 from .._rules.errors import ApiError, refuse
 from .._rules.objects import CRD, NAMESPACE, Manifest, Object, dig
 from .._rules.phases import Phase, phase_of
-from .changes import describe
+from .._task.changes import describe
 from .definitions import dropped_fields, dropped_versions
 from .fields import merged
 from .locating import defined

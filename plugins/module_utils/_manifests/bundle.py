@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._module import Task
 from .._rules.errors import ApiError, InputError, refuse
 from .._rules.objects import Manifest, Object, Ref, dig
+from .._task.task import Task
 from . import loading
 from .bundle_needs import needs_of, olm_only
 from .release import Release

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._module import Task
 from .._rules.objects import CRD, Manifest, Ref, dig
+from .._task.task import Task
 from .loading import read_document
 from .release import Need
 from .service_version import ServiceVersion, entries, field

@@ -14,9 +14,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._module import Task
 from .._rules.errors import ApiError, InputError
 from .._rules.objects import Manifest, Object, Ref, dig
+from .._task.task import Task
 from .loading import PAYLOAD_MARKS, read_document
 from .release import Release
 

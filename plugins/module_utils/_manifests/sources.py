@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from .._module import Task
 from .._rules.errors import InputError, refuse
 from .._rules.objects import CRD, Manifest, dig
+from .._task.task import Task
 from . import bundle, download, selection, shipment
 from .chart import rendering as charts
 from .images import with_images

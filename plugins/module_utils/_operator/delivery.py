@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from .._apply.applyset import set_of
-from .._apply.changes import Change
 from .._apply.installation import Installation
 from .._apply.locating import locate
 from .._apply.manager import Step
@@ -18,6 +17,7 @@ from .._manifests.release import Release
 from .._readiness.state import READY, Readiness
 from .._rules.errors import ApiError
 from .._rules.objects import Manifest, Object, Ref
+from .._task.changes import Change
 from .hooks import Hooks
 from .payload import (
     CLUSTER_OPERATOR,

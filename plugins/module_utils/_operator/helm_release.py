@@ -16,16 +16,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._apply.applyset import set_of
-from .._apply.changes import Change
 from .._apply.installation import Installation
 from .._apply.locating import locate, still_served
 from .._kube.client import Client
 from .._manifests.chart import values
 from .._manifests.chart.output import manifests_in, split_hooks
 from .._manifests.release import Release, Rendering
-from .._module import Task
 from .._rules.errors import ApiError, InputError, refuse
 from .._rules.objects import NAMESPACE, Manifest, Object, Ref, dig
+from .._task.changes import Change
+from .._task.task import Task
 
 _NAME, _NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 _SOURCE = re.compile(r"(?m)^---\n# Source: (.*)\n")

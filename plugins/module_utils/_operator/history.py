@@ -16,9 +16,9 @@ from typing import Any
 from .._apply.applyset import ApplySet
 from .._apply.deletion import PROTECTED
 from .._manifests.release import Release
-from .._module import Task
 from .._rules.errors import ApiError, Error, InputError, UnreachableError
 from .._rules.objects import Object, Ref, dig
+from .._task.task import Task
 from .revisions import Revision, Store, pack
 
 _HISTORY, _VERSION = "trimtab/history", "trimtab/version"

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from .._apply.applyset import set_of
-from .._apply.changes import Change
 from .._apply.contents import uid_of
 from .._apply.installation import Installation
 from .._apply.locating import locate
@@ -20,6 +19,7 @@ from .._readiness.state import READY, Readiness, waiting
 from .._rules.errors import Error, RolloutError, refuse
 from .._rules.objects import Manifest, Object, Ref, dig
 from .._rules.phases import Phase, phase_of
+from .._task.changes import Change
 
 _JOB, _POD = ("batch", "Job"), ("", "Pod")
 _POLICY, _WEIGHT = "helm.sh/hook-delete-policy", "helm.sh/hook-weight"

@@ -13,8 +13,8 @@ from .._apply.installation import Installation
 from .._apply.lock import OvertakenError
 from .._manifests.chart.output import is_from_crds_folder
 from .._manifests.release import Release
-from .._module import Task
 from .._rules.errors import Error, InputError
+from .._task.task import Task
 from . import helm_release
 from .delivery import Delivery
 from .helm_release import HelmRelease

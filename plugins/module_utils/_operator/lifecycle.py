@@ -11,9 +11,9 @@ from .._apply.installation import Installation, run_alone
 from .._manifests.chart.rendering import Past
 from .._manifests.release import Release
 from .._manifests.sources import load
-from .._module import Task
 from .._rules.errors import InputError
 from .._rules.objects import Manifest, Ref
+from .._task.task import Task
 from . import helm_release
 from .helm_release import HelmRelease
 from .history import History

@@ -8,14 +8,14 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from .._apply.changes import Change
 from .._apply.installation import Installation
+from .._apply.rollback import earlier_manifests
 from .._kube.client import Client
 from .._manifests.release import Release
 from .._readiness.verdicts import is_observed, readiness
-from .._router.rollback import earlier_manifests
 from .._rules.errors import ApiError, InputError
 from .._rules.objects import CRD, Manifest, Object, Ref, condition, dig
+from .._task.changes import Change
 from .delivery import Delivery
 
 # A CRD may have stored objects in its new shape by now, and a claim cannot shrink.

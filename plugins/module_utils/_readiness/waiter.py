@@ -6,9 +6,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from .._module import Task
 from .._rules.errors import InputError
 from .._rules.objects import Object, Ref
+from .._task.task import Task
 from .expectations import Expectation
 from .judge import Judge
 from .state import Readiness

@@ -10,20 +10,20 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._apply.applier import Applier
-from .._apply.changes import Change
 from .._apply.deletion import DeletionRule
+from .._apply.rollback import earlier_manifests
 from .._kube.client import Client
-from .._module import Task
 from .._readiness.waiter import Waiter
 from .._rules.errors import ApiError, Error, InputError, RolloutError, refuse
 from .._rules.objects import Object, Ref, condition, dig
 from .._rules.workloads import pod_spec
+from .._task.changes import Change
+from .._task.task import Task
 from . import credentials, manifests, survey
 from .certificate import KeyPair, read_given
 from .options import Router, parse_router
 from .placement import Findings, assess, eligible
 from .ports import claims, older_than
-from .rollback import earlier_manifests
 from .route_crd import ROUTE_API, ROUTE_CRD, route_crd
 from .verify import check_verifiable, verify
 from .workload import MANAGED_BY, Workload, build_workload

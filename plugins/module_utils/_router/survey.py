@@ -9,7 +9,8 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from .._kube.client import Client, in_parallel
+from .._kube.client import Client
+from .._kube.parallel import in_parallel
 from .._rules.errors import InputError
 from .._rules.objects import Object, Ref, dig
 from .options import OPTIONS, parse_router

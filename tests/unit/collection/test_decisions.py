@@ -10,7 +10,7 @@ from ansible_collections.trimtab.k8s.plugins.module_utils._operator.payload impo
 )
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.objects import Manifest, Ref
-from ansible_collections.trimtab.k8s.plugins.module_utils._status import next_status
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.status import next_status
 from support.collection import fails, succeeds
 from support.collection_objects import config_map, crd, manifest, widget
 

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.trimtab.k8s.plugins.filter.diff import masked_diff
-from ansible_collections.trimtab.k8s.plugins.module_utils._apply.changes import describe
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.diff import (
     diff,
     without_bookkeeping,
 )
+from ansible_collections.trimtab.k8s.plugins.module_utils._task.changes import describe
 from support.collection_objects import crd
 
 # Few distinct values, so that the two sides overlap and lists hold repeats.

@@ -18,10 +18,10 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..._module import Task
 from ..._rules.documents import decode, parse
 from ..._rules.errors import InputError, refuse
 from ..._rules.objects import CRD, SECRET, Manifest, Object
+from ..._task.task import Task
 from ..loading import from_text
 from ..release import Release, Rendering
 from . import values as chart_values

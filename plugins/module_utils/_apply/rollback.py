@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._apply.changes import Change
-from .._apply.fields import applied_by, as_tree, picked
 from .._rules.objects import Object, Ref
+from .._task.changes import Change
+from .fields import applied_by, as_tree, picked
 
 
 def earlier_manifests(changes: Sequence[Change], manager: str) -> list[Object]:

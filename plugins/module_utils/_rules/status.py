@@ -6,9 +6,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ._rules.diff import operations
-from ._rules.errors import InputError
-from ._rules.objects import Object
+from .diff import operations
+from .errors import InputError
+from .objects import Object
 
 
 def next_status(

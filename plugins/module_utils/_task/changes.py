@@ -8,17 +8,13 @@ defaults, other managers' untouched fields and the fields that hold secrets.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._rules.diff import Patch, diff, without_bookkeeping
 from .._rules.objects import CRD, Object, Ref, dig
 from .._rules.secrets import mask_fields
-
-with suppress(ImportError):  # connect() reports its absence.
-    import yaml
 
 Action = Literal["created", "updated", "replaced", "unchanged", "deleted"]
 
@@ -77,43 +73,6 @@ def _undescribed(value: Any, is_schema: bool = False) -> Any:
             if not (is_schema and key == "description" and isinstance(item, str))
         }
     return [_undescribed(item, is_schema) for item in value] if isinstance(value, list) else value
-
-
-def report(changes: Sequence[Change], *, with_diff: bool) -> dict[str, Any]:
-    """Return `changed`, `objects` and, if asked, `diff` for a module's result."""
-    made = [change for change in changes if change.action != "unchanged"]
-    result: dict[str, Any] = {"changed": bool(made)}
-    if changes:
-        result["objects"] = [
-            {**change.ref.as_result(), "action": change.action, "patch": change.patch}
-            for change in changes
-        ]
-    if with_diff and made:
-        as_yaml = _yaml_writer()
-        result["diff"] = [
-            {
-                "before_header": str(change.ref),
-                "after_header": str(change.ref),
-                "before": as_yaml(change.before),
-                "after": as_yaml(change.after),
-            }
-            for change in made
-        ]
-    return result
-
-
-def _yaml_writer() -> Callable[[Object], str]:
-    class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
-        def ignore_aliases(self, data: Any) -> bool:
-            return True
-
-    def text(dumper: Any, value: str) -> Any:
-        # As a block, an embedded file is compared line by line.
-        style = "|" if "\n" in value else None
-        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style=style)
-
-    Dumper.add_representer(str, text)
-    return lambda obj: yaml.dump(obj, Dumper=Dumper, allow_unicode=True, width=1000) if obj else ""
 
 
 def _fields_of(obj: Object | None, manager: str) -> Mapping[str, Any]:

@@ -5,28 +5,14 @@ from __future__ import annotations
 
 import json
 import os
-import time
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
-from ._kube.client import Client, Resource
-from ._module import Task
-from ._rules.errors import Error, InputError, UnknownKindError
-from ._rules.objects import Object, Ref, fits_a_path
-
-_BUILT_IN_GROUPS = (
-    "apps",
-    "",
-    "batch",
-    "apiextensions.k8s.io",
-    "apiregistration.k8s.io",
-    "networking.k8s.io",
-    "policy",
-    "autoscaling",
-    "rbac.authorization.k8s.io",
-    "storage.k8s.io",
-)
+from .._kube.client import Client
+from .._kube.naming import find_resource, place
+from .._rules.errors import Error, InputError
+from .._rules.objects import Object, Ref
+from .task import Task
 
 
 @dataclass(frozen=True)
@@ -62,28 +48,3 @@ def subject_of(task: Task) -> Subject:
     if own_version and ref.identity == Ref.of({**reconciled, "metadata": reconciled}).identity:
         return Subject(ref, reconciled.get("uid"), reconciled.get("generation"))
     return Subject(ref)
-
-
-def find_resource(client: Client, api_version: str | None, kind: str) -> Resource:
-    if api_version:
-        return client.resource(api_version, kind)
-    for group in _BUILT_IN_GROUPS:
-        if resource := client.find(group, kind):
-            return resource
-    close = get_close_matches(kind, client.kinds_seen(), 1, cutoff=0.65)
-    hint = f"did you mean {close[0]}? Otherwise" if close else "check it, or"
-    raise UnknownKindError(f"kind: {kind} is not a built-in kind; {hint} give api_version")
-
-
-def place(resource: Resource, name: str, namespace: str | None) -> Ref:
-    if resource.namespaced and not namespace:
-        raise InputError(f"namespace: needed for a {resource.kind}")
-    scope = str(namespace) if resource.namespaced else ""
-    for option, value in (("name", name), ("namespace", scope)):
-        if not fits_a_path(value):
-            raise InputError(f"{option}: {value!r} is not a valid name")
-    return Ref(resource.api_version, resource.kind, name, scope)
-
-
-def timestamp() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
