@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.controller.queue.loops import FREE_LOOSE_ROUNDS, FREE_ROUNDS, Effect
-from trimtab.controller.queue.outcome import Again, Done, Retry
+from trimtab.controller.queue.outcome import Again, Done, Result, Retry
 from trimtab.controller.queue.schedule import Schedule
 from trimtab.model.cause import Cause, Reason
 from trimtab.model.objects import GVK, Key
@@ -22,7 +22,7 @@ def schedule(shared=1, site=None, chance=0):
 
 def run(queue, now=0, outcome=Done()):  # noqa: B008
     ticket = queue.next(now)
-    queue.finish(ticket, outcome, now)
+    queue.finish(ticket, Result(outcome), now)
     return ticket
 
 
@@ -33,7 +33,7 @@ def test_causes_during_a_run_collapse_into_one_more():
     for cause in (DRIFT, EDIT, DRIFT):
         queue.add(key(1), cause, 0)
     assert queue.next(0) is None
-    queue.finish(ticket, Done(), 0)
+    queue.finish(ticket, Result(Done()), 0)
     assert run(queue).causes == (EDIT, DRIFT)
     assert queue.next(1e9) is None
 
@@ -43,12 +43,23 @@ def test_an_edit_that_a_run_has_already_read_starts_no_other():
     queue.add(key(1), EDIT, 0)
     ticket = queue.next(0)
     queue.add(key(1), Cause(Reason.EDITED, spec=("uid", 2)), 0)
-    queue.has_read(ticket, "uid", 3)
-    queue.finish(ticket, Done(), 0)
+    queue.finish(ticket, Result(Done(), read=("uid", 3)), 0)
     queue.add(key(1), Cause(Reason.EDITED, spec=("uid", 3)), 0)
     assert queue.next(0) is None
     queue.add(key(1), Cause(Reason.EDITED, spec=("uid", 4)), 0)
     assert queue.next(0)
+
+
+@pytest.mark.parametrize("latest", [DRIFT, Cause(Reason.EDITED, spec=("uid", 31))])
+def test_many_edits_that_a_run_has_read_crowd_out_no_later_cause(latest):
+    queue = schedule()
+    queue.add(key(1), EDIT, 0)
+    ticket = queue.next(0)
+    for generation in range(2, 31):
+        queue.add(key(1), Cause(Reason.EDITED, spec=("uid", generation)), 0)
+    queue.add(key(1), latest, 0)
+    queue.finish(ticket, Result(Done(), read=("uid", 30)), 0)
+    assert queue.next(0).causes == (latest,)
 
 
 def test_an_edit_goes_before_a_backlog_and_lifts_a_waiting_resource():
@@ -134,8 +145,7 @@ def play_rounds(queue, rounds, outcome=Done(), pause=0):  # noqa: B008
         ticket = queue.next(now := now + delays[-1])
         assert cause in ticket.causes
         assert bool(ticket.loop) == bool(delays[-1])
-        queue.has_changed(ticket, effect)
-        queue.finish(ticket, outcome, now)
+        queue.finish(ticket, Result(outcome, effect=effect), now)
     return delays, now
 
 
@@ -223,7 +233,7 @@ def test_no_resource_runs_twice_at_once_and_no_cause_is_lost(steps):
             queue.forget(key(name))
             owed.discard(key(name))
         elif key(name) in running:
-            queue.finish(running.pop(key(name)), [Done(5), Retry(), Again(1)][now % 3], now)
+            queue.finish(running.pop(key(name)), Result([Done(5), Retry(), Again(1)][now % 3]), now)
     while running or start(len(steps)):
-        queue.finish(running.popitem()[1], Done(), len(steps))
+        queue.finish(running.popitem()[1], Result(Done()), len(steps))
     assert not owed

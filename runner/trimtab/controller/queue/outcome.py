@@ -1,6 +1,8 @@
 """How a reconcile ends, as far as the queue cares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from trimtab.controller.queue.loops import Effect
 
 
 @dataclass(frozen=True)
@@ -23,3 +25,13 @@ class Retry:
 
 
 Outcome = Done | Again | Retry
+
+
+@dataclass
+class Result:
+    """All that a reconcile tells the queue, when it hands its ticket back."""
+
+    outcome: Outcome
+    read: tuple[str, int] | None = None
+    """The UID and generation. A run reads afresh, so it may be ahead of the events that follow."""
+    effect: Effect = field(default_factory=Effect)

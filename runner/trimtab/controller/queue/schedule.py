@@ -12,8 +12,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from trimtab.controller.queue.loops import Effect, Loops
-from trimtab.controller.queue.outcome import Again, Done, Outcome, Retry
+from trimtab.controller.queue.loops import Loops
+from trimtab.controller.queue.outcome import Again, Done, Result, Retry
 from trimtab.model.backoff import Backoff
 from trimtab.model.cause import EDITS, Cause, Reason
 from trimtab.model.objects import GVK, Key
@@ -22,7 +22,6 @@ RETRY = Backoff(first=1, longest=300)
 
 _PATIENCE = 8  # a priority that is passed over this often in a row gets the next turn
 _MOST_CAUSES = 10
-_NO_EFFECT = Effect()
 
 
 class Priority(IntEnum):
@@ -58,7 +57,6 @@ class _Entry:
     failures: int = 0
     loops: Loops = field(default_factory=Loops)
     held: Cause | None = None
-    effect: Effect = _NO_EFFECT
     read: tuple[str, int] = ("", 0)
 
 
@@ -94,15 +92,6 @@ class Schedule:
         else:
             self._enqueue(key, entry, cause, now)
 
-    def has_read(self, ticket: Ticket, uid: str, generation: int) -> None:
-        """A run reads the resource afresh, so it may be ahead of the events that follow."""
-        if entry := self._entries.get(ticket.key):
-            entry.read = uid, generation
-
-    def has_changed(self, ticket: Ticket, effect: Effect) -> None:
-        if entry := self._entries.get(ticket.key):
-            entry.effect = effect
-
     def forget(self, key: Key) -> None:
         """Drop all plans for a resource. A run in flight keeps its ticket."""
         if (entry := self._entries.pop(key, None)) and entry.line is not None:
@@ -128,14 +117,14 @@ class Schedule:
         self._passed_over.update(each for each in heads if each > chosen)
         return self._start(heads[chosen], chosen, now)
 
-    def finish(self, ticket: Ticket, outcome: Outcome, now: float) -> None:
-        key = ticket.key
+    def finish(self, ticket: Ticket, result: Result, now: float) -> None:
+        key, outcome = ticket.key, result.outcome
         del self.running[key]
         if not (entry := self._entries.get(key)):
             return
         entry.failures = entry.failures + 1 if isinstance(outcome, Retry) else 0
-        entry.loops.record(ticket.causes, entry.effect, now)
-        entry.effect = _NO_EFFECT
+        entry.loops.record(ticket.causes, result.effect, now)
+        entry.read = result.read or entry.read
         match outcome:
             case Retry():
                 self.retries[key.gvk] += 1
@@ -179,6 +168,9 @@ class Schedule:
         if cause not in entry.causes:
             # Of too many causes the most urgent are kept, and those that are no mere echo.
             entry.causes.append(cause)
+            specs = [each for each in entry.causes if each.spec]
+            if len(entry.causes) > _MOST_CAUSES and len(specs) > 1:
+                entry.causes.remove(specs[0])  # a run in flight may cover all but the latest
             entry.causes.sort(key=lambda each: (Priority.of(each), each.may_be_echo))
             del entry.causes[_MOST_CAUSES:]
         priority = Priority.of(cause)

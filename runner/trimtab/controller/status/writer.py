@@ -1,13 +1,14 @@
 """Writes conditions and the finalizer to one resource, for the length of one reconcile."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from trimtab.config.watch import Watch
 from trimtab.controller.status import conditions, kinds
 from trimtab.controller.status.conditions import Condition
 from trimtab.kube.client import Client
-from trimtab.kube.discovery import Resource
+from trimtab.kube.discovery import Discovery, Resource
 from trimtab.kube.errors import ApiError
 from trimtab.kube.route import Fence
 from trimtab.kube.updates import Amendment, amend
@@ -35,7 +36,7 @@ class Writer:
         """The resource after our last write, or None once it is gone."""
         self._client, self._resource, self._watch = client, resource, watch
         self._fence, self._warnings = fence, warnings
-        self._path = resource.path_of(Key.of(watch.gvk, obj))
+        self.path = resource.path_of(Key.of(watch.gvk, obj))
         self._generation = objects.generation(obj)
 
     @property
@@ -116,9 +117,25 @@ class Writer:
     async def _amend(self, amendment: Amendment, subresource: str = "") -> None:
         self.latest = self.latest and await amend(
             self._client,
-            self._path,
+            self.path,
             self.latest,
             amendment,
             subresource=subresource,
             fence=self._fence,
         )
+
+
+@dataclass(frozen=True)
+class Writers:
+    client: Client
+    discovery: Discovery
+    warnings: StandingWarnings
+
+    async def open(self, watch: Watch, key: Key, fence: Fence) -> Writer | None:
+        """Read a resource afresh. Return None if it is gone."""
+        resource = await self.discovery.by_kind(key.gvk)
+        if watch.manage_status and not resource.has_status:  # it may have been added since
+            self.discovery.forget(key.gvk)
+            resource = await self.discovery.by_kind(key.gvk)
+        obj = await self.client.find(resource.path_of(key))
+        return Writer(self.client, resource, watch, obj, fence, self.warnings) if obj else None

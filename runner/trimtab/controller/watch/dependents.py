@@ -17,6 +17,7 @@ from trimtab.controller.watch.informer import Informer, Subscription
 from trimtab.controller.watch.triggers import Triggers
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
+from trimtab.kube.errors import ApiError
 from trimtab.model.cause import Reason
 from trimtab.model.objects import GVK, Key, labels
 
@@ -64,6 +65,18 @@ class Dependents:
             await asyncio.wait_for(tried.wait(), _SYNC_PATIENCE)
         tried.set()  # a slow list holds up one request, not each
         return True
+
+    async def follow_recorded(self, watch: Watch, resource: Key, place: Key) -> None:
+        """Follow a kind in which, by a resource's status, earlier runs have left dependents."""
+        if self.knows(place.gvk, place.namespace):
+            return
+        try:
+            served = await self._discovery.by_kind(place.gvk)
+        except ApiError:  # the kind is gone, or its server is, and the role may not need it
+            return
+        place = place if served.namespaced else place._replace(namespace="")
+        if served.watchable and rules.follows(watch, resource, place):
+            await self.follow(place.gvk, place.namespace)
 
     def knows(self, gvk: GVK, namespace: str) -> bool:
         """Say whether `follow` would have nothing to do."""

@@ -1,6 +1,5 @@
 """Wires the relay into the runner. All of it is auxiliary, its start-up included."""
 
-import asyncio
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +8,13 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from prometheus_client import CollectorRegistry
 
-from trimtab.config.settings import Settings
+from trimtab.controller.assembly.base import Base
 from trimtab.controller.leadership.shard_lock import ShardLock
-from trimtab.controller.queue.dispatcher import Dispatcher
-from trimtab.controller.queue.schedule import Schedule
+from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.artifacts import Artifacts
 from trimtab.controller.replicas import own_namespace
-from trimtab.controller.supervisor import Supervisor
 from trimtab.controller.watch.primaries import Primaries
-from trimtab.kube.client import Client
-from trimtab.kube.discovery import Discovery
-from trimtab.model.objects import GVK, Key, Object
+from trimtab.model.objects import Key, Object
 from trimtab.observe.relay import addresses
 from trimtab.observe.relay.heartbeat import Heartbeat
 from trimtab.observe.relay.journal import Journal
@@ -32,52 +27,43 @@ from trimtab.run import records
 from trimtab.run.observer import Observers
 from trimtab.system import listeners
 from trimtab.system.certificates import new_authority
-from trimtab.system.warnings import StandingWarnings
 
 log = structlog.get_logger(logger_name="relay")
 
 _IDLE_TIMEOUT = 15
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Relay:
-    settings: Settings
-    identity: str
-    kinds: Sequence[GVK]
-    client: Client
-    discovery: Discovery
+    base: Base
+    queue: WorkQueue
     primaries: Primaries
-    schedule: Schedule
-    dispatcher: Dispatcher
     locks: Sequence[ShardLock]
     artifacts: Artifacts
-    warnings: StandingWarnings
 
-    def start(
-        self, supervisor: Supervisor, observers: Observers, registry: CollectorRegistry
-    ) -> None:
-        if self.settings.relay and self.settings.relay_bind_address != "0":
-            journal = Journal(self._name, self.artifacts.directory, self.warnings)
+    def start(self, observers: Observers, registry: CollectorRegistry) -> None:
+        if self.base.settings.relay and self.base.settings.relay_bind_address != "0":
+            journal = Journal(self._name, self.artifacts.directory, self.base.warnings)
             observers.append(journal)
             meters = Meters(registry)
-            supervisor.auxiliary("relay", lambda: self._serve(supervisor, journal, meters))
+            self.base.supervisor.auxiliary("relay", lambda: self._serve(journal, meters))
 
     @property
     def _pod(self) -> tuple[str, str] | None:
-        return addresses.pod_of(self.client.credentials.access.authorization)
+        return addresses.pod_of(self.base.client.credentials.access.authorization)
 
     @property
     def _name(self) -> str:
-        host, _, unique = self.identity.rpartition("_")
+        host, _, unique = self.base.identity.rpartition("_")
         return f"{self._pod[1] if self._pod else host}_{unique[:8]}"
 
-    async def _serve(self, supervisor: Supervisor, journal: Journal, meters: Meters) -> None:
-        settings, client = self.settings, self.client
+    async def _serve(self, journal: Journal, meters: Meters) -> None:
+        settings, client, supervisor = self.base.settings, self.base.client, self.base.supervisor
         namespace = own_namespace(settings) or client.credentials.access.namespace or "default"
         keys = new_authority("trimtab-relay")
         tls = keys.server_context()
         sock = addresses.listen(settings.relay_bind_address)
-        operator = settings.lease_name or repr(sorted(self.kinds))
+        operator = settings.lease_name or repr(sorted(self.base.kinds))
         me = Replica(
             name=self._name,
             operator=hashlib.sha256(operator.encode()).hexdigest()[:12],
@@ -86,14 +72,14 @@ class Relay:
             pod=self._pod,
             port=sock.getsockname()[1],
             certificate=keys.certificate_pem.decode(),
-            kinds=tuple(self.kinds),
+            kinds=tuple(self.base.kinds),
             namespaces=settings.namespaces,
             shard_count=settings.shards or 1,
         )
         peers = Peers(client, namespace, me, keys.key, meters)
         life = 2 * settings.leader_elect_lease_duration
         heartbeat = Heartbeat(
-            client, namespace, me, peers, self.warnings, shards=self._shards, life=life
+            client, namespace, me, peers, self.base.warnings, shards=self._shards, life=life
         )
         server = Server(me, journal, peers, meters, heartbeat.knows, self._fetch, self._outlook)
         listener = await listeners.serve(server.app(), sock, tls, keepalive_timeout=_IDLE_TIMEOUT)
@@ -108,11 +94,13 @@ class Relay:
         return tuple(shard for shard, lock in enumerate(self.locks) if lock.is_working)
 
     async def _fetch(self, key: Key) -> Object | None:
-        return await self.client.find((await self.discovery.by_kind(key.gvk)).path_of(key))
+        return await self.base.client.find(
+            (await self.base.discovery.by_kind(key.gvk)).path_of(key)
+        )
 
     def _outlook(self, key: Key) -> Message:
         upcoming = None
-        if plan := self.schedule.plan(key, asyncio.get_running_loop().time()):
+        if plan := self.queue.plan(key):
             seconds, cause = plan
             upcoming = {
                 "at": (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat("T", "seconds"),
@@ -120,4 +108,4 @@ class Relay:
                 "cause": records.describe_cause(cause),
             }
         watched = key in self.primaries.created
-        return {"watched": watched, "holds": self.dispatcher.holds(key), "next": upcoming}
+        return {"watched": watched, "holds": self.queue.holds(key), "next": upcoming}

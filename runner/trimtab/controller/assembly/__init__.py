@@ -1,0 +1,1 @@
+"""Builds the runner's parts and puts them under the supervisor, one job to a file."""
