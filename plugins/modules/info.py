@@ -26,8 +26,8 @@ options:
     type: str
   namespace:
     description:
-      - The namespace to read in. It is needed with O(name), unless the kind is cluster-scoped.
-      - Without it, objects are listed in all namespaces.
+      - The namespace to read in. With O(name), it defaults to that of the kubeconfig's context.
+      - Without either, objects are listed in all namespaces.
     type: str
   label_selectors:
     description: Requirements on labels that must all hold, such as V(app=web) or V(tier!=db).
@@ -89,9 +89,9 @@ def matches(task: Task) -> Sequence[Object]:
     params, client = task.params, task.client
     resource = find_resource(client, params["api_version"], params["kind"])
     if params["name"]:
-        found = client.get(place(resource, params["name"], params["namespace"]))
+        found = client.get(place(client, resource, params["name"], params["namespace"]))
         return [found] if found else []
-    namespace = params["namespace"] and place(resource, "", params["namespace"]).namespace
+    namespace = params["namespace"] and place(client, resource, "", params["namespace"]).namespace
     labels, fields = (",".join(params[option] or ()) or None for option in _SELECTORS)
     return client.list(
         resource.api_version, resource.kind, namespace or "", labels=labels, fields=fields

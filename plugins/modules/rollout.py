@@ -29,7 +29,7 @@ options:
     description: A label selector, such as V(app=shop). At least one object must match it.
     type: str
   namespace:
-    description: The namespace of the objects that name none.
+    description: The namespace of the objects that name none. Defaults to that of the context.
     type: str
   objects:
     description:
@@ -155,7 +155,7 @@ def named_objects(task: Task) -> list[Ref]:
     params, client = task.params, task.client
     if params["selector"] is not None:
         resource = find_resource(client, params["api_version"], params["kind"])
-        namespace = place(resource, "", params["namespace"]).namespace
+        namespace = place(client, resource, "", params["namespace"]).namespace
         found = client.list(
             resource.api_version, resource.kind, namespace, labels=params["selector"]
         )
@@ -171,7 +171,7 @@ def named_objects(task: Task) -> list[Ref]:
             api_version = entry.get("api_version") or entry.get("apiVersion")
             resource = find_resource(client, api_version, str(entry["kind"]))
             namespace = entry.get("namespace") or params["namespace"]
-            refs.append(place(resource, str(entry["name"]), namespace))
+            refs.append(place(client, resource, str(entry["name"]), namespace))
     return refs
 
 

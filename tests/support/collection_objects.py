@@ -101,3 +101,28 @@ def mark_pods_ready(cluster, namespace):
     for pod in cluster.list("v1", "Pod", namespace):
         if pod["status"]["phase"] == "Pending":
             cluster.patch(pod, {"status": ready}, subresource="status")
+
+
+def claim(name, namespace=None, /, size="1Gi", **metadata):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    return manifest("v1", "PersistentVolumeClaim", name, namespace, spec=spec, metadata=metadata)
+
+
+def secret(name, namespace=None, /, **values):
+    return manifest("v1", "Secret", name, namespace, stringData=values)
+
+
+def service(name, namespace=None, /, **spec):
+    spec = {"selector": {"app": name}, "ports": [{"port": 80}], **spec}
+    return manifest("v1", "Service", name, namespace, spec=spec)
+
+
+def owned_by(owner, **more):
+    """Metadata that names a live object as the owner."""
+    identity = {key: owner["metadata"][key] for key in ("name", "uid")}
+    reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **identity, **more}
+    return {"ownerReferences": [reference]}
+
+
+def with_metadata(obj, **metadata):
+    return {**obj, "metadata": obj["metadata"] | metadata}

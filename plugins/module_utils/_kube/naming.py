@@ -35,10 +35,8 @@ def find_resource(client: Client, api_version: str | None, kind: str) -> Resourc
     raise UnknownKindError(f"kind: {kind} is not a built-in kind; {hint} give api_version")
 
 
-def place(resource: Resource, name: str, namespace: str | None) -> Ref:
-    if resource.namespaced and not namespace:
-        raise InputError(f"namespace: needed for a {resource.kind}")
-    scope = str(namespace) if resource.namespaced else ""
+def place(client: Client, resource: Resource, name: str, namespace: str | None) -> Ref:
+    scope = (namespace or client.default_namespace) if resource.namespaced else ""
     for option, value in (("name", name), ("namespace", scope)):
         if not fits_a_path(value):
             raise InputError(f"{option}: {value!r} is not a valid name")

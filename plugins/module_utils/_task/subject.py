@@ -44,7 +44,7 @@ def subject_of(task: Task) -> Subject:
         raise InputError("Outside an operator's run, kind and name are needed")
     own_version = reconciled["apiVersion"] if kind == reconciled.get("kind") else None
     resource = find_resource(task.client, params["api_version"] or own_version, kind)
-    ref = place(resource, name, params["namespace"] or reconciled.get("namespace"))
+    ref = place(task.client, resource, name, params["namespace"] or reconciled.get("namespace"))
     if own_version and ref.identity == Ref.of({**reconciled, "metadata": reconciled}).identity:
         return Subject(ref, reconciled.get("uid"), reconciled.get("generation"))
     return Subject(ref)

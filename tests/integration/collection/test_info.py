@@ -42,7 +42,6 @@ def test_selectors_must_all_hold(cluster, namespace):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"name": "a"}, "namespace: needed for a ConfigMap"),
         ({"name": "", "namespace": "default"}, "name: empty"),
         ({"namespace": ""}, "namespace: empty"),
         ({"label_selectors": [""]}, "label_selectors: empty"),
