@@ -87,7 +87,9 @@ objects:
       description: One of V(created), V(updated), V(replaced), V(unchanged) and V(deleted).
       type: str
     patch:
-      description: The change as a JSON Patch, without server defaults or the values of Secrets.
+      description:
+        - The change as a JSON Patch, without server defaults or the values of Secrets.
+        - Empty for an object that was created.
       type: list
       elements: dict
   sample:

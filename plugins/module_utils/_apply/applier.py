@@ -164,7 +164,7 @@ class Applier:
             self.before_write()
             self.client.delete(step.ref, uid=uid_of(old))
             self.waiter.until_gone([old])
-        return replace(self.manager.write(step), action="replaced")
+        return replace(step.change, current=self.manager.write(step).current)
 
     def _delete_one(self, obj: Object) -> Change | str:
         ref = Ref.of(obj)

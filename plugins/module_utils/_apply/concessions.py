@@ -33,7 +33,7 @@ def without_placeholders(manifest: Object, live: Object) -> tuple[Object, tuple[
     found = list(_filled_in(manifest, live))
     for holder, path in found:
         del holder[path[-1][2:]]
-    return manifest, tuple(path for _, path in found)
+    return manifest, tuple(path for _holder, path in found)
 
 
 def _filled_in(manifest: Object, live: Object) -> Iterator[tuple[Object, Path]]:

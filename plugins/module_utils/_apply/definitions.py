@@ -12,7 +12,7 @@ from typing import Any
 from .._kube.client import Client
 from .._rules.errors import ApiError
 from .._rules.objects import Manifest, Object, Ref, dig, some_of
-from .fields import applied_by, as_tree, holdings, merged
+from .fields import as_applied
 
 _HEADER = ("apiVersion", "kind", "metadata")
 _OPEN = "x-kubernetes-preserve-unknown-fields"
@@ -47,7 +47,7 @@ def dropped_fields(
         for obj in stored:
             ref = Ref.of(obj)
             after = (
-                _as_applied(obj, wanted[ref.identity], manager) if ref.identity in wanted else obj
+                as_applied(obj, wanted[ref.identity], manager) if ref.identity in wanted else obj
             )
             body = {key: value for key, value in after.items() if key not in _HEADER}
             for field in _pruned(body, old, new, ""):
@@ -133,10 +133,3 @@ def _is_default(value: Any, schema: Object) -> bool:
             for key, item in value.items()
         )
     return bool(value == schema["default"])
-
-
-def _as_applied(live: Object, manifest: Object, manager: str) -> Object:
-    others = [each for each in holdings(live) if each.manager != manager]
-    theirs = as_tree(path for each in others for path in each.paths)
-    result: Object = merged(live, manifest, as_tree(applied_by(live, manager)), theirs)
-    return result

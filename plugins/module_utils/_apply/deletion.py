@@ -140,7 +140,7 @@ class DeletionRule:
     def _scopes_below(self, owners: Collection[Object]) -> Iterator[tuple[str, str, str]]:
         namespaces = {Ref.of(obj).namespace for obj in owners}
         if "" in namespaces:
-            yield from ((version, kind, "") for (_, kind), version in PROTECTED.items())
+            yield from ((version, kind, "") for (_group, kind), version in PROTECTED.items())
         # An account may see claims in its own namespaces only.
         yield from (("v1", CLAIM[1], namespace) for namespace in sorted(namespaces - {""}))
 

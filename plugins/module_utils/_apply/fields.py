@@ -89,6 +89,14 @@ def picked(value: Any, tree: Tree) -> Any:
     return value
 
 
+def as_applied(live: Object | None, manifest: Object, manager: str) -> Object:
+    """Foretell an object after an apply, without the server's defaults and checks."""
+    others = [each for each in holdings(live) if (each.manager, each.is_applied) != (manager, True)]
+    theirs = as_tree(path for each in others for path in each.paths)
+    result: Object = merged(live, manifest, as_tree(applied_by(live, manager)), theirs)
+    return result
+
+
 def merged(live: Any, wanted: Any, ours: Tree, theirs: Tree) -> Any:
     """Foretell what the server makes of an apply by the manager that holds `ours`."""
     if isinstance(live, dict) and isinstance(wanted, dict):

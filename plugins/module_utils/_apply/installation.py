@@ -10,7 +10,7 @@ from .._readiness.verdicts import Readiness
 from .._readiness.wait import Deadline
 from .._readiness.waiter import Waiter
 from .._rules.errors import refuse
-from .._rules.objects import NAMESPACE, Manifest, Object, Ref
+from .._rules.objects import NAMESPACE, Manifest, Object, Ref, dig
 from .._task.changes import describe
 from .._task.task import Task
 from .applier import Applier
@@ -18,7 +18,7 @@ from .applyset import FIELD_MANAGER, MEMBERSHIP, ApplySet, as_member, set_of
 from .deletion import PROTECTED, DeletionRule
 from .fields import holdings
 from .locating import locate, still_served
-from .lock import OvertakenError, when_unlocked
+from .lock import LOCK, OvertakenError, when_unlocked
 from .manager import Step
 
 _KEPT_SHOWN = 10
@@ -33,7 +33,7 @@ def applying_options() -> dict[str, Any]:
         "allow_deleting": {
             "type": "list",
             "elements": "str",
-            "choices": [kind for _, kind in PROTECTED],
+            "choices": [kind for _group, kind in PROTECTED],
             "default": [],
         },
         "allow_replacing": {"type": "list", "elements": "str", "default": []},
@@ -56,6 +56,8 @@ def run_alone(
         record = client.get(ref) if task.check_mode else when_unlocked(client, ref, deadline)
         apply_set = ApplySet(client, ref, task.params["field_manager"], record)
         try:
+            if dig(record, "metadata", "annotations", LOCK) and not task.check_mode:
+                apply_set.hold()  # It was abandoned, and its holder may only be asleep.
             return work(Installation(task, namespace, apply_set))
         except OvertakenError:
             if deadline.passed():

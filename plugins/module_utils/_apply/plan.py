@@ -6,7 +6,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 from .._kube.client import Client
 from .._kube.parallel import in_parallel
@@ -15,9 +14,10 @@ from .._rules.objects import CRD, NAMESPACE, Manifest, Object, dig
 from .._rules.phases import Phase, phase_of
 from .._task.changes import describe
 from .definitions import dropped_fields, dropped_versions
-from .fields import merged
+from .fields import as_applied
 from .locating import defined
 from .manager import FieldManager, Step
+from .parts import without_loss
 from .refusals import (
     allocations,
     conflicts_in,
@@ -29,8 +29,6 @@ from .refusals import (
 )
 from .repeats import repeat_problems
 from .schema import schema_problems
-
-Outcome = Step | ApiError | None
 
 
 class Rehearsal:
@@ -93,7 +91,7 @@ class Rehearsal:
                 self._client.warnings[warning] = None
         refuse(problems)
 
-    def _attempt(self, manifest: Manifest) -> Outcome:
+    def _attempt(self, manifest: Manifest) -> Step | ApiError | None:
         if manifest.ref not in self._live:
             return None
         if manifest.ref.namespace in self._new_namespaces:
@@ -106,7 +104,7 @@ class Rehearsal:
                 return self._replacement(manifest, live)
             return error
 
-    def _replacement(self, manifest: Manifest, live: Object) -> Outcome:
+    def _replacement(self, manifest: Manifest, live: Object) -> Step | ApiError:
         """Make sure that the new object is valid before the old one goes."""
         try:
             self._client.create(manifest.content, dryRun="All", fieldValidation="Strict")
@@ -152,8 +150,10 @@ class Rehearsal:
 
     def _guess(self, manifest: Manifest) -> Step:
         live = self._live.get(manifest.ref)
-        outcome: Any = merged(live, manifest.content, {}, {})
-        change = describe(live, outcome, manifest.content, self._manager.name)
+        content, manager = manifest.content, self._manager.name
+        if live:
+            content, manager = without_loss(content, live, manager)
+        change = describe(live, as_applied(live, content, manager), content, manager)
         return Step(manifest, change, rehearsed=False)
 
     def _definition_problems(self, pending: Sequence[Manifest]) -> list[str]:

@@ -65,11 +65,7 @@ def lacks(error: ApiError, ref: Ref) -> bool:
 
 def obstacle(error: ApiError, refused: Ref, objects: Iterable[Object]) -> Ref | None:
     """Return one of the live objects that, as it stands, may be the reason for a refusal."""
-    allocated = {
-        match[1]
-        for cause in error.causes
-        if (match := re.search(r'"?([\w.:]+)"?: [^"]*already allocated', cause.get("message", "")))
-    }
+    allocated = set(re.findall(r"(\S+): provided \w+ is already allocated", str(error)))
     for obj in objects:
         ref = Ref.of(obj)
         if ref.kind == "Service" and ref != refused and allocated & allocations(obj):

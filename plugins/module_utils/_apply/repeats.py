@@ -23,7 +23,7 @@ def without_copies(manifest: Object) -> Object:
     if not any(_repeats(manifest)):
         return manifest
     manifest = copy.deepcopy(manifest)
-    for _, items, first, again in reversed(list(_repeats(manifest))):
+    for _place, items, first, again in reversed(list(_repeats(manifest))):
         # A variable that refers to others may mean something else further down.
         if items[first] == items[again] and "$(" not in str(items[again]):
             del items[again]
@@ -31,7 +31,7 @@ def without_copies(manifest: Object) -> Object:
 
 
 def repeat_problems(manifest: Object) -> Iterator[str]:
-    for (where, field), items, _, again in _repeats(manifest):
+    for (where, field), items, _first, again in _repeats(manifest):
         key = items[again].get(_KEYS[field][0])
         yield f"{where}{field}: {key} is listed twice, differently. Keep one; the last counts"
 

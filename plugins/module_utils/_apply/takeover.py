@@ -14,7 +14,18 @@ from dataclasses import dataclass
 
 from .._rules.objects import NAMESPACE, Object, Ref, dig
 from .._rules.workloads import pod_spec
-from .fields import METADATA, Holding, Path, as_tree, holdings, is_below, merged, path_to, sets
+from .fields import (
+    METADATA,
+    Holding,
+    Path,
+    applied_by,
+    as_tree,
+    holdings,
+    is_below,
+    merged,
+    path_to,
+    sets,
+)
 from .parts import sets_only_metadata
 
 _INSTALLERS = re.compile(
@@ -78,9 +89,11 @@ class Handover:
         return [{**entry, "fieldsV1": as_tree(paths)} for entry, paths in entries if paths]
 
     def outcome(self, live: Object, base: Object) -> Object:
-        """Foretell the object after the handover and the apply, from a version of it."""
+        """Foretell the object after the handover and the apply, from it or from a dry run."""
         ours, others = self._divide(live)
-        theirs = as_tree(path for _, paths in others for path in paths)
+        if base is not live:  # It has the manifest's new items, which only its record can name.
+            ours |= {p for p in applied_by(base, self.manager) if sets(self.manifest, p)}
+        theirs = as_tree(path for _holding, paths in others for path in paths)
         result: Object = merged(base, self.manifest, as_tree(ours), theirs)
         return result
 

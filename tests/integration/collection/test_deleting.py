@@ -170,9 +170,8 @@ def test_an_account_that_cannot_see_claims_prunes_what_can_own_none(
 
 
 def kubectl_set(cluster, name):
-    env = {"KUBECTL_APPLYSET": "true"}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(*env.popitem())
+        patch.setenv("KUBECTL_APPLYSET", "true")
         arguments = ("apply", "--prune", "--applyset=theirs", "-n", name, "-f-")
         cluster.kubectl(*arguments, input=json.dumps(config_map("member")))
 

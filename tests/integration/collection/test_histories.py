@@ -43,7 +43,7 @@ def some(rng, **options):
 
 
 def words(rng, *keys):
-    return {key: rng.choice("xyz") for key in rng.sample(keys, rng.randint(1, len(keys)))}
+    return {key: rng.choice("wxz") for key in rng.sample(keys, rng.randint(1, len(keys)))}
 
 
 def pods(rng):
@@ -119,7 +119,9 @@ def holdings(cluster, namespace):
     return {
         f"{obj['kind']}/{name}": comparable(obj)
         for obj in found
-        if not (name := obj["metadata"]["name"]).startswith(("shop", "kube-root", "sh.helm"))
+        if not (name := obj["metadata"]["name"]).startswith(
+            ("shop", "grant", "kube-root", "sh.helm")
+        )
     }
 
 

@@ -35,10 +35,8 @@ def start(cluster, namespace, tmp_path):
 
 
 def members(cluster, namespace):
-    kinds, selector = (
-        "configmaps,secrets,services,deployments,serviceaccounts",
-        "applyset.kubernetes.io/part-of",
-    )
+    kinds = "configmaps,secrets,services,deployments,serviceaccounts"
+    selector = "applyset.kubernetes.io/part-of"
     return set(cluster.kubectl("get", kinds, "-n", namespace, "-l", selector, "-oname").split())
 
 

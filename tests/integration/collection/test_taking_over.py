@@ -78,7 +78,7 @@ def test_only_another_value_needs_force(cluster, namespace):
     kubectl(cluster, "apply")(web(namespace, "MODE", "DEBUG"))
     result = fails("resources", cluster, definition=web(namespace, "MODE", image="localhost/b:2"))
     assert 'is managed by "kubectl-client-side-apply"' in result["msg"]
-    succeeds("resources", cluster, definition=web(namespace, "MODE"))
+    succeeds("resources", cluster, definition=web(namespace, "MODE", sidecar=True))
     assert variables(cluster.refresh(web(namespace))) == ["MODE"]
 
 
