@@ -248,6 +248,11 @@ verified:
   type: list
   elements: dict
   sample: [{target: "http://lb.example.com", host: router.default.canary.invalid, status: 200}]
+kept:
+  description: The objects that were not deleted, each with its C(reason).
+  returned: when an object is marked as to be kept, or would take data with it
+  type: list
+  elements: dict
 unverified:
   description: What passed the wait unjudged, as M(trimtab.k8s.rollout) returns it.
   returned: unless the input was refused
