@@ -49,6 +49,8 @@ class FieldManager:
     def __init__(self, client: Client, name: str, *, force: bool) -> None:
         self.client, self.name, self.force = client, name, force
         self.autoscalers = Autoscalers(client)
+        self.yielding: set[str] = set()
+        """Managers whose fields may be taken without `force`."""
 
     def rehearse(self, manifest: Manifest, live: Object | None) -> Step:
         """Raises the server's refusal."""
@@ -105,7 +107,8 @@ class FieldManager:
             return request, self._send(request, dryRun="All")
         except ApiError as error:
             rivals = {each["manager"] for each in conflicts_in(Ref.of(request.content), error)}
-            if rivals and rivals <= {self.name, metadata_manager(self.name)} and not request.force:
+            yielding = {self.name, metadata_manager(self.name), *self.yielding}
+            if rivals and rivals <= yielding and not request.force:
                 return self._try(replace(request, force=True))
             return request, error
 

@@ -27,6 +27,8 @@ from .._rules.objects import NAMESPACE, Manifest, Object, Ref, dig
 from .._task.changes import Change
 from .._task.task import Task
 
+FIELD_MANAGER = "helm"
+
 _NAME, _NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 _SOURCE = re.compile(r"(?m)^---\n# Source: (.*)\n")
 _VALID_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")

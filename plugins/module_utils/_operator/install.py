@@ -28,6 +28,11 @@ from .version import version_of
 def install(installation: Installation, history: History, release: Release) -> dict[str, Any]:
     task = installation.task
     release = _checked(task, release)
+    if history.state.helm_releases or (
+        not history.state.installed and helm_release.namesake(task, installation.namespace)
+    ):
+        # The name says what is meant, and Helm conflicts even over values that are the same.
+        installation.applier.manager.yielding.add(helm_release.FIELD_MANAGER)
     delivery = Delivery(installation, release)
     live = [step.change.previous for step in delivery.steps if step.change.previous]
     taken = helm_release.to_take_over(installation, release, live, history.state.helm_releases)

@@ -35,9 +35,18 @@ def as_applied(members: Sequence[Object], manager: str) -> list[Manifest]:
 def roll_back(failed: Installation, good: Release, adopted: Collection[str]) -> None:
     """Deliver `good` again, and delete what the upgrade made: not the UIDs that it `adopted`."""
     task = copy.copy(failed.task)
+    task.changes = []
     # These options were meant for the new version.
     task.params = task.params | {"wait": True, "wait_for": None, "allow_deleting": []}
     installation = Installation(task, failed.namespace, failed.apply_set)
+    installation.applier.manager.yielding = failed.applier.manager.yielding
+    try:
+        _deliver(installation, good, adopted)
+    finally:
+        failed.task.changes.extend(each for each in task.changes if each.action != "unchanged")
+
+
+def _deliver(installation: Installation, good: Release, adopted: Collection[str]) -> None:
     held = [m for m in good.manifests if not _can_go_back(installation, m)]
     delivery = Delivery(installation, good, leaving=held)
     hooks = delivery.hooks_for("rollback")
@@ -46,7 +55,7 @@ def roll_back(failed: Installation, good: Release, adopted: Collection[str]) -> 
     delivery.begin()
     delivery.carry_out(hooks, after_writing=lambda refs: _unblock(installation, refs))
     installation.delete(installation.prunable([*staying, *hooks.refs]))
-    task.reported |= installation.finish(staying)
+    installation.task.reported["kept"] = installation.finish(staying)["kept"]
 
 
 def _can_go_back(installation: Installation, manifest: Manifest) -> bool:

@@ -6,7 +6,9 @@ from support.charts import hook, killed_before, write_chart
 from support.collection import actions, fails, succeeds
 from support.collection_objects import config_map, manifest, workload, write_files
 
-MANAGER = workload("manager", spec={"replicas": 0})
+# The server fills in this reference's apiVersion, so Helm's field differs from the same manifest.
+POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
+MANAGER = workload("manager", spec={"replicas": 0}, env=[POD_NAME])
 
 
 @pytest.fixture
@@ -27,7 +29,7 @@ def chart(helm, namespace, tmp_path):
 
 @pytest.fixture
 def options(helm, namespace):
-    return {"env": helm.env, "name": "shop", "namespace": namespace, "force_conflicts": True}
+    return {"env": helm.env, "name": "shop", "namespace": namespace}
 
 
 def is_helms(helm, namespace):
@@ -62,6 +64,7 @@ def test_a_killed_takeover_by_plain_manifests_finishes(
     cluster, namespace, helm, chart, options, tmp_path, moment
 ):
     options |= {"name": "other", "src": write_files(tmp_path / "plain", {"a.yaml": [MANAGER]})}
+    options["force_conflicts"] = True
     with killed_before("DELETE", moment):
         succeeds("operator", cluster, **options)
     succeeds("operator", cluster, **options)
