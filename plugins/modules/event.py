@@ -55,12 +55,11 @@ event:
   type: dict
 """
 
-import hashlib
-import json
 from datetime import UTC, datetime
 from typing import Any
 
 from ..module_utils._kube.conflicts import retrying_conflicts
+from ..module_utils._rules import events
 from ..module_utils._rules.diff import without_bookkeeping
 from ..module_utils._rules.errors import ApiError
 from ..module_utils._rules.objects import Object, Ref
@@ -70,51 +69,32 @@ from ..module_utils._task.subject import subject_of, subject_options
 from ..module_utils._task.task import Task
 
 
-def new_event(params: Object, ref: Ref, uid: str, now: str) -> Object:
-    about = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": uid}
-    content = {
-        "involvedObject": about | ({"namespace": ref.namespace} if ref.namespace else {}),
-        "reason": params["reason"],
-        "message": params["msg"],
-        "type": params["type"],
-        "source": {"component": params["component"]},
-        "reportingComponent": params["component"],
-    }
-    # The same news gets the same name, which is how a repeat finds the first.
-    digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
-    name = f"{ref.name[:200].rstrip('.-')}.{digest}"
-    return {
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"name": name, "namespace": ref.namespace or "default"},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-        **content,
-    }
-
-
 def write_once(task: Task, event: Object) -> Object:
     client, ref, dry_run = task.client, Ref.of(event), "All" if task.check_mode else None
     try:
         if first := client.get(ref):
-            repeat = {
-                "metadata": {"resourceVersion": first["metadata"]["resourceVersion"]},
-                "count": first.get("count", 1) + 1,
-                "lastTimestamp": event["lastTimestamp"],
-            }
+            repeat = events.repeat(first.get("count", 1), event["lastTimestamp"])
+            repeat["metadata"] = {"resourceVersion": first["metadata"]["resourceVersion"]}
             return client.patch(ref, repeat, dryRun=dry_run)
     except ApiError as error:
         if error.status not in (403, 404):
             raise
-        event = {**event, "metadata": {"generateName": ref.name, "namespace": ref.namespace}}
+        event = events.unnamed(event)
     return client.create(event, dryRun=dry_run)
 
 
 def record(task: Task) -> dict[str, Any]:
     subject = subject_of(task)
     uid = subject.uid or subject.read(task.client)["metadata"]["uid"]
-    event = new_event(task.params, subject.ref, uid, timestamp(datetime.now(UTC)))
+    event = events.new_event(
+        subject.ref,
+        uid,
+        type_=task.params["type"],
+        reason=task.params["reason"],
+        message=task.params["msg"],
+        by=task.params["component"],
+        now=timestamp(datetime.now(UTC)),
+    )
     stored = retrying_conflicts(lambda: write_once(task, event))
     return {"changed": True, "event": without_bookkeeping(stored)}
 
@@ -124,7 +104,7 @@ def main() -> None:
         "reason": {"type": "str", "required": True},
         "msg": {"type": "str", "required": True},
         "type": {"type": "str", "choices": ["Normal", "Warning"], "default": "Normal"},
-        "component": {"type": "str", "default": "trimtab"},
+        "component": {"type": "str", "default": events.COMPONENT},
         **subject_options(),
     }
     run_module(record, options)

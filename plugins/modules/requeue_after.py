@@ -40,20 +40,22 @@ period:
   sample: 30s
 """
 
-import re
 from typing import Any
 
 from ..module_utils._rules.errors import InputError
+from ..module_utils._rules.times import parse_duration
 from ..module_utils._task.module import run_module
 from ..module_utils._task.task import Task
-
-DURATION = re.compile(r"\+?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|\u00b5s|\u03bcs|ms|s|m|h))+)")
 
 
 def request(task: Task) -> dict[str, Any]:
     period = task.params["time"].strip()
-    if not DURATION.fullmatch(period):
-        raise InputError(f"time: {period!r} is not a delay with a unit, such as 30s, 5m or 1h30m")
+    try:
+        parse_duration(period)
+    except ValueError as error:
+        raise InputError(f"time: {error}") from None
+    if period.startswith("-"):
+        raise InputError(f"time: {period!r} is negative. Give a delay such as 30s, 5m or 1h30m")
     return {"period": period}
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._rules.errors import InputError
+from .._rules.text import as_text
 from .access import basic
 from .kubeconfig import Fields
 
@@ -61,7 +62,7 @@ class Stored(Login):
     def _reread_token(self) -> None:
         """The file beats `token`. One caught in the middle of a rewrite changes nothing."""
         try:
-            found = content(self._user, "tokenFile").decode("utf-8-sig", "replace").strip()
+            found = as_text(content(self._user, "tokenFile"), "replace").strip()
             if not found:
                 raise InputError(f"the tokenFile {self._user['tokenFile']} is empty")
             self._token = found

@@ -13,6 +13,7 @@ from typing import Any
 from ansible.module_utils.basic import env_fallback, missing_required_lib
 
 from .._credentials.loading import Choice, load
+from .._rules.auth_variables import ALIASES, variable, variables
 from .._rules.errors import Error, InputError, refuse
 from .client import Client
 from .transport import Transport
@@ -45,10 +46,10 @@ def connection_options() -> dict[str, Any]:
         "api_key": {"type": "str", "no_log": True},
         "username": {"type": "str"},
         "password": {"type": "str", "no_log": True},
-        "validate_certs": {"type": "bool", "aliases": ["verify_ssl"]},
-        "ca_cert": {"type": "path", "aliases": ["ssl_ca_cert"]},
-        "client_cert": {"type": "path", "aliases": ["cert_file"]},
-        "client_key": {"type": "path", "aliases": ["key_file"]},
+        "validate_certs": {"type": "bool"},
+        "ca_cert": {"type": "path"},
+        "client_cert": {"type": "path"},
+        "client_key": {"type": "path"},
         "proxy": {"type": "str"},
         "no_proxy": {"type": "str"},
         "persist_config": {"type": "bool"},
@@ -56,8 +57,9 @@ def connection_options() -> dict[str, Any]:
         "impersonate_groups": {"type": "list", "elements": "str"},
     }
     for name, option in options.items():
-        variables = [f"K8S_AUTH_{each.upper()}" for each in (name, *option.get("aliases", ()))]
-        option["fallback"] = (env_fallback, [v for v in variables if os.environ.get(v)])
+        option["fallback"] = (env_fallback, [v for v in variables(name) if os.environ.get(v)])
+    for name, alias in ALIASES.items():
+        options[name]["aliases"] = [alias]
     options["proxy_headers"] = {
         "type": "dict",
         "options": {n: {"type": "str", "no_log": n.endswith("auth")} for n in _PROXY_HEADERS},
@@ -85,7 +87,7 @@ def connect(params: Mapping[str, Any]) -> Client:
             f"{error}. Set kubeconfig or K8S_AUTH_KUBECONFIG, or host and api_key."
         ) from None
     proxy_headers = params.get("proxy_headers") or {
-        name: os.environ.get(f"K8S_AUTH_PROXY_HEADERS_{name.upper()}") for name in _PROXY_HEADERS
+        name: os.environ.get(variable(f"proxy_headers_{name}")) for name in _PROXY_HEADERS
     }
     try:
         return Client(Transport(profile, urllib3.make_headers(**proxy_headers)))

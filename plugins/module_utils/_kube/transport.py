@@ -116,9 +116,8 @@ class _Line:
         if not self._pool.proxy:
             # The manager would parse each URL to find the same connections again, which is a
             # quarter of a request's cost. Only a proxy needs it.
-            self._sender = connections = self._pool.connection_from_url(access.server)
+            self._sender = self._pool.connection_from_url(access.server)
             self._base = urlsplit(access.server).path
-            connections.ConnectionCls = _writing_once(type(connections).ConnectionCls)
 
     def send(self, method: str, target: str, headers: Mapping[str, str], **options: Any) -> Any:
         merged = self._headers.copy()
@@ -135,21 +134,3 @@ class _Line:
 
 def _is_drop(error: Exception) -> bool:
     return any(isinstance(cause, _DROPS) for cause in error.args)
-
-
-def _writing_once(connection_class: Any) -> Any:
-    """urllib3 sends headers and body apart, which costs a packet and wakes the server twice."""
-
-    class Connection(connection_class):
-        def request(self, *args: Any, **options: Any) -> None:
-            parts: list[bytes] = []
-            self.send = parts.append
-            try:
-                super().request(*args, **options)
-            finally:
-                del self.send
-            self.send(b"".join(parts))
-
-    for name in ("__module__", "__name__", "__qualname__"):  # They appear in error messages.
-        setattr(Connection, name, getattr(connection_class, name))
-    return Connection

@@ -13,8 +13,9 @@ from .._apply.rollback import earlier_manifests
 from .._kube.client import Client
 from .._manifests.release import Release
 from .._readiness.verdicts import is_observed, readiness
+from .._rules.conditions import condition
 from .._rules.errors import ApiError, InputError
-from .._rules.objects import CRD, Manifest, Object, Ref, condition, dig
+from .._rules.objects import CRD, Manifest, Object, Ref, dig
 from .._task.changes import Change
 from .delivery import Delivery
 

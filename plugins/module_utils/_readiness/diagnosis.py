@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from .._rules.objects import Object, Ref, condition, dig
+from .._rules.conditions import condition
+from .._rules.objects import Object, Ref, dig
 from .._rules.secrets import CUT
 from .state import Patience, Readiness
 

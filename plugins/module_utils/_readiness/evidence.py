@@ -15,8 +15,9 @@ from datetime import datetime
 from typing import Any
 
 from .._kube.client import Client
+from .._rules.conditions import condition
 from .._rules.errors import Error
-from .._rules.objects import Object, Ref, condition, dig
+from .._rules.objects import Object, Ref, dig
 from .diagnosis import Finding, from_pod, from_refusal, severity, troubled_container
 from .pod_secrets import read_secrets_of
 from .state import Patience

@@ -10,8 +10,9 @@ from datetime import datetime
 
 from .._kube.client import Client
 from .._kube.mirror import Mirror
+from .._rules.conditions import condition
 from .._rules.errors import Error, RolloutError
-from .._rules.objects import Object, Ref, condition, dig
+from .._rules.objects import Object, Ref, dig
 from .diagnosis import Finding, from_readiness, render, warnings
 from .evidence import events_of, examine, just_started
 from .judge import Judge

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import Any
 from ansible.module_utils.basic import missing_required_lib
 
 from .._rules.errors import Error, InputError
+from .._rules.text import as_text
 
 try:
     from cryptography import x509
@@ -112,8 +112,7 @@ def _source(option: Mapping[str, Any], name: str) -> Source | None:
         content = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{origin}: {error.strerror}") from None
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return Source(content.decode("utf-16" if wide else "latin-1", errors="replace"), origin)
+    return Source(as_text(content, "replace"), origin)
 
 
 def _blocks(source: Source, label: str) -> list[bytes]:

@@ -14,8 +14,9 @@ from .._apply.deletion import DeletionRule
 from .._apply.rollback import earlier_manifests
 from .._kube.client import Client
 from .._readiness.waiter import Waiter
+from .._rules.conditions import condition
 from .._rules.errors import ApiError, Error, InputError, RolloutError, refuse
-from .._rules.objects import Object, Ref, condition, dig
+from .._rules.objects import Object, Ref, dig
 from .._rules.workloads import pod_spec
 from .._task.changes import Change
 from .._task.task import Task

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._rules.objects import Object, dig
-from .labels import Requirement, matches
+from .._rules.selectors import Requirement
 from .ports import Claim, claims
 
 # Kubernetes sets these while a node is cordoned or unwell, and clears them by itself.
@@ -166,8 +166,8 @@ def _term_holds(term: Any, node: Object) -> bool:
 
     labels = dig(node, "metadata", "labels", default={})
     fields = {"metadata.name": node["metadata"]["name"]}
-    return matches(requirements("matchExpressions"), labels) and matches(
-        requirements("matchFields"), fields
+    return all(each.matches(labels) for each in requirements("matchExpressions")) and all(
+        each.matches(fields) for each in requirements("matchFields")
     )
 
 

@@ -12,8 +12,9 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 from .._kube.client import Client
+from .._rules.conditions import condition
 from .._rules.errors import Error, InputError, RolloutError, UnreachableError
-from .._rules.objects import Object, Ref, condition, dig
+from .._rules.objects import Object, Ref, dig
 from . import labels
 from .manifests import CANARY_PATH
 from .survey import pods_of
@@ -37,7 +38,7 @@ def check_verifiable(workload: Workload, namespace: Object, url: str | None) -> 
     shard = labels.parse(env.get("NAMESPACE_LABELS", ""), "namespace_labels")
     name = namespace["metadata"]["name"]
     present = {"kubernetes.io/metadata.name": name, **namespace["metadata"].get("labels", {})}
-    if not labels.matches(shard, present):
+    if not shard.matches(present):
         raise InputError(
             f"verify: the canary Route is in the namespace {name}, which namespace_labels does "
             "not select. Label that namespace, or leave verify off"

@@ -6,7 +6,6 @@ They mean what they mean to kubectl. No message quotes a value, since it may be 
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 import warnings
@@ -18,17 +17,12 @@ from typing import Any
 from . import limits
 from .errors import InputError, InputWarning
 from .scalars import as_json_number
+from .text import as_text, line_of
 from .yaml_reader import Reader, UnreadableError
 
 with suppress(ImportError):  # connect() reports its absence.
     import yaml
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SLIPS = (
     (r"^ *\t", "indent with plain spaces"),
     (r"\xa0", "replace the non-breaking space with a plain one"),
@@ -53,13 +47,10 @@ def read(path: Path) -> str:
 def decode(data: bytes, source: str) -> str:
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"{source}: {limits.FILE_TOO_LARGE}")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if not encoding and b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        return data.decode(encoding or "utf-8")
+        return as_text(data)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = line_of(error)
         raise InputError(f"{source}, line {line}: not valid Unicode; save it as UTF-8") from None
 
 

@@ -89,12 +89,3 @@ def dig(obj: Any, *path: str, default: Any = None) -> Any:
             return default
         obj = obj.get(key)
     return default if obj is None else obj
-
-
-def condition(obj: Mapping[str, Any], type_: str) -> Mapping[str, Any]:
-    """Return the status condition of a type, or an empty mapping."""
-    conditions = dig(obj, "status", "conditions")
-    for item in conditions if isinstance(conditions, list) else ():
-        if isinstance(item, Mapping) and item.get("type") == type_:
-            return item
-    return {}

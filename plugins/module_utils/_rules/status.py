@@ -6,9 +6,10 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from .conditions import find, listed, stamps
 from .diff import operations
 from .errors import InputError
-from .objects import Object
+from .objects import Object, dig
 
 
 def next_status(
@@ -27,19 +28,15 @@ def next_status(
     if not isinstance(inline, list):
         raise InputError("status.conditions: expected a list")
     status: Object = _merged({} if replace else current, fields)
-    merged = [c for c in current.get("conditions") or () if c.get("type") not in remove_conditions]
+    merged = [each for each in listed(current) if dig(each, "type") not in remove_conditions]
     for wanted in map(_checked, (*inline, *conditions)):
-        index = next(
-            (i for i, c in enumerate(merged) if c.get("type") == wanted["type"]), len(merged)
-        )
-        old = merged[index] if index < len(merged) else {}
-        has_flipped = old.get("status") != wanted["status"]
+        old = find(merged, wanted["type"])
+        index = merged.index(old) if old else len(merged)
         new = {
             # The standard condition schema requires both.
             "reason": wanted["type"].rpartition("/")[2].replace("-", "").replace(".", ""),
             "message": "",
-            "lastTransitionTime": now if has_flipped else old.get("lastTransitionTime", now),
-            **({} if generation is None else {"observedGeneration": generation}),
+            **stamps(old, wanted["status"], generation, now),
             **wanted,
         }
         merged[index : index + 1] = [new]

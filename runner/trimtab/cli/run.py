@@ -9,10 +9,10 @@ import click
 import structlog
 from prometheus_client import disable_created_metrics
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
 from trimtab.cli.go_flags import GoCommand, server_url, size, switch, words
 from trimtab.config.settings import Settings
 from trimtab.controller.process import run_process
-from trimtab.model.durations import parse_duration
 from trimtab.observe import logs
 from trimtab.system.processes import act_as_init
 

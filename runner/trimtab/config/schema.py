@@ -1,6 +1,6 @@
 """The shape of `watches.yaml`, as it is written."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,9 +12,13 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from trimtab.model.durations import parse_duration
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import (
+    QUALIFIED_NAME,
+    Requirement,
+    Selector,
+)
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
 from trimtab.model.objects import GVK
-from trimtab.model.selectors import QUALIFIED_NAME, Operator, Requirement, Selector
 
 
 def _one_word(text: str) -> str:
@@ -80,11 +84,11 @@ class BlacklistEntry(KindEntry):
 
 class ExpressionEntry(Section):
     key: str
-    operator: Operator
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[LabelValue] = []
 
     def build(self) -> Requirement:
-        return Requirement(self.key, self.operator, tuple(self.values))
+        return Requirement(self.key, self.operator, tuple(self.values)).checked()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -97,7 +101,7 @@ class SelectorEntry(Section):
     match_expressions: list[ExpressionEntry] = []
 
     def build(self) -> Selector:
-        equal = (Requirement(key, "In", (value,)) for key, value in self.match_labels.items())
+        equal = (Requirement(k, "In", (v,)).checked() for k, v in self.match_labels.items())
         return Selector((*equal, *(expression.build() for expression in self.match_expressions)))
 
     @model_validator(mode="after")

@@ -1,6 +1,5 @@
 """Reads a YAML file as people save it, and remembers which line each key stands on."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import yaml
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.scalars import value_of
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.text import as_text, line_of
 from trimtab.errors import TrimtabError
 
 Location = Sequence[str | int]
@@ -114,11 +114,10 @@ def _read(path: Path) -> str:
         raise TrimtabError(
             f"{path}: {error.strerror}. Name the watches file with --watches-file."
         ) from None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return raw.decode("utf-16" if wide else "utf-8-sig")
+        return as_text(raw)
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        line = line_of(error)
         raise TrimtabError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from trimtab.engine.interface import Content
 from trimtab.model.objects import GVK, finalizers, is_deleting, labels
-from trimtab.model.selectors import Selector
 
 
 @dataclass(frozen=True)

@@ -4,32 +4,25 @@ from pathlib import Path
 
 import structlog
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.auth_variables import (
+    variable,
+    variables,
+)
 from trimtab.config.settings import Settings
 
 log = structlog.get_logger(logger_name="operator")
 
 # Modules prefer these to the kubeconfig, and would go around the proxy and its fencing.
-_DETOURS = frozenset({"K8S_AUTH_CONTEXT", "K8S_AUTH_HOST", "K8S_AUTH_PROXY"})
+_DETOURS = frozenset(variables("context", "host", "proxy"))
 # Without a host, these matter only to tasks that name their own. With one, they are for it alone.
 _OF_THE_HOST = frozenset(
-    f"K8S_AUTH_{name}"
-    for name in (
-        "API_KEY",
-        "CA_CERT",
-        "CERT_FILE",
-        "CLIENT_CERT",
-        "CLIENT_KEY",
-        "KEY_FILE",
-        "PASSWORD",
-        "SSL_CA_CERT",
-        "USERNAME",
-    )
+    variables("api_key", "username", "password", "ca_cert", "client_cert", "client_key")
 )
 
 
 def ansible_environment(settings: Settings, scratch: Path) -> dict[str, str]:
     given = settings.ansible_environment
-    withheld = _DETOURS | _OF_THE_HOST if given.get("K8S_AUTH_HOST") else _DETOURS
+    withheld = _DETOURS | _OF_THE_HOST if given.get(variable("host")) else _DETOURS
     if names := sorted(filter(given.get, withheld)):
         log.warning(
             "Runs do not get these variables, and use the runner's own cluster. "

@@ -2,8 +2,10 @@
 
 import socket
 import uuid
-from pathlib import Path
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.loading import (
+    SERVICE_ACCOUNT,
+)
 from trimtab.config.settings import Settings
 from trimtab.controller.leadership.election import Election, LeaderElection, Unfitness
 from trimtab.controller.leadership.lease import Leases
@@ -12,8 +14,6 @@ from trimtab.controller.leadership.shard_lock import Work
 from trimtab.controller.leadership.sharding import ShardElection
 from trimtab.errors import TrimtabError
 from trimtab.kube.client import Client
-
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 def new_identity() -> str:
@@ -25,7 +25,7 @@ def own_namespace(settings: Settings) -> str | None:
     if settings.leader_election_namespace:
         return settings.leader_election_namespace
     try:
-        return _POD_NAMESPACE.read_text().strip()
+        return (SERVICE_ACCOUNT / "namespace").read_text().strip()
     except OSError:
         return None
 

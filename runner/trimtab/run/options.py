@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
 from trimtab.config.watch import Watch
 from trimtab.model import objects
-from trimtab.model.durations import parse_duration
 
 _PREFIX = "ansible.sdk.operatorframework.io/"
 _MOST_VERBOSE = 7

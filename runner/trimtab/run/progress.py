@@ -4,12 +4,12 @@ import heapq
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
 from trimtab.engine.interface import Event
-from trimtab.model.durations import parse_duration
 
 _REQUEUE_ACTIONS = ("requeue_after", "operator_sdk.util.requeue_after", "trimtab.k8s.requeue_after")
 _SHORTEST_REQUEUE = 1.0
-_HIDDEN_REQUEUE = 10.0
+_UNKNOWN_REQUEUE = 10.0
 _SLOWEST = 5
 
 
@@ -50,10 +50,10 @@ def _is_requeue(data: Mapping[str, Any]) -> bool:
 
 
 def _delay(result: Mapping[str, Any]) -> float | None:
-    if "censored" in result:
-        # no_log hides the time but not the wish, and a polling finalizer must not be released.
-        return _HIDDEN_REQUEUE
+    if not result.keys() & {"period", "censored"}:  # the sum of a loop
+        return None
     try:
         return max(parse_duration(str(result["period"])), _SHORTEST_REQUEUE)
     except (KeyError, ValueError):
-        return None
+        # The time is hidden by no_log, or unreadable, but a polling finalizer must not be released.
+        return _UNKNOWN_REQUEUE

@@ -68,6 +68,6 @@ def test_requeue_after_returns_the_period(time):
     assert succeeds("requeue_after", time=time)["period"] == time
 
 
-@pytest.mark.parametrize("time", [30, "", "-5s", "1d", "5 m", "s"])
+@pytest.mark.parametrize("time", [30, "", "-5s", "1d", "5 m", "s", "9999999h"])
 def test_requeue_after_refuses_what_is_no_delay(time):
-    assert "such as 30s" in fails("requeue_after", time=time)["msg"]
+    assert fails("requeue_after", time=time)["msg"].startswith(f"time: {str(time)!r} is ")

@@ -50,11 +50,11 @@ def test_bad_options_are_refused(options, message):
 
 
 @pytest.mark.parametrize(
-    "shard", ["a=1", "router=x", "a in (1, 2),a!=1", "a,!b", "a notin (1),b=", "a,a!=1"]
+    "shard", ["a=1", "router=x", "a in (1, 2),a!=1", "a,!b", "a notin (1),b=", "a,a!=1", "a>3"]
 )
 def test_the_canary_belongs_to_the_shard(shard):
     canary = manifests.canary(router(route_labels=shard), workload(route_labels=shard))
-    assert labels.matches(labels.parse(shard, "shard"), canary["metadata"]["labels"])
+    assert labels.parse(shard, "shard").matches(canary["metadata"]["labels"])
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
 from trimtab.kube.decoding import decode
-from trimtab.model.durations import format_duration, parse_duration
+from trimtab.model.durations import format_duration
 from trimtab.model.objects import GVK, Key, is_too_deep
-from trimtab.model.selectors import Selector
 from trimtab.model.shards import shard_of
 from trimtab.run.masking import MASK, Masker
 from trimtab.run.proxy.target import Target

@@ -15,6 +15,7 @@ def event(kind, res, action=FULL_NAME):
         ([event("runner_on_ok", {"period": "1m5s"}, "requeue_after")], 65),
         ([event("runner_on_ok", {"period": "0s"})], 1),
         ([event("runner_on_ok", {"censored": "hidden"})], 10),
+        ([event("runner_on_ok", {"period": "9999999h"})], 10),
         ([event("runner_on_failed", {"msg": "bad"}), event("runner_on_skipped", {})], None),
         ([event("runner_on_ok", {"period": "5s"}, "set_fact")], None),
         (

@@ -3,6 +3,7 @@ import itertools
 
 import pytest
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from trimtab.config.watch import Finalizer
 from trimtab.controller.trigger import rules
 from trimtab.controller.trigger.attribution import Attribution, Notice
@@ -10,7 +11,6 @@ from trimtab.controller.trigger.change import Change, Snapshot
 from trimtab.controller.trigger.inputs import Inputs, Read
 from trimtab.model.cause import Reason, Version
 from trimtab.model.objects import CONFIG_MAP, GVK, SECRET, Key
-from trimtab.model.selectors import Selector
 
 SITE = Key(GVK("my-bars.example.com", "v1", "Site"), "web", "blog")
 PAGE = Key(CONFIG_MAP, "web", "page")

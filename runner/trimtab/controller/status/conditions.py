@@ -5,11 +5,12 @@ Conditions of other types are never touched, and neither are other fields of our
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules import conditions as rules
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import timestamp
 from trimtab.model import objects
-from trimtab.model.objects import Object
 
 MAX_MESSAGE = 4096
 """In characters. That keeps a message far inside the 32,768 that condition schemas allow."""
@@ -83,11 +84,10 @@ def merge(
     obj: Mapping[str, Any], wanted: Sequence[Condition], generation: int, now: datetime
 ) -> list[Any]:
     """Return the object's conditions with `wanted` set, as judged at `generation`."""
-    conditions = _conditions(obj)
-    stamp = now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    conditions = rules.listed(objects.status(obj))
     moved = False
     for condition in wanted:
-        old = _find(conditions, condition.type)
+        old = rules.find(conditions, condition.type)
         if not old and condition.only_if_present:
             continue
         new = {key: value for key, value in old.items() if key != "ansibleResult"} | {
@@ -96,10 +96,7 @@ def merge(
             "reason": condition.reason,
             "message": condition.message,
         }
-        if old.get("status") != new["status"] or not old.get("lastTransitionTime"):
-            new["lastTransitionTime"] = stamp
-        if generation:
-            new["observedGeneration"] = generation
+        new |= rules.stamps(old, new["status"], generation, timestamp(now))
         if condition.result:
             new["ansibleResult"] = dict(condition.result)
         # Scripts pick conditions by position, so keep ansible-operator's order: what changes moves
@@ -117,7 +114,7 @@ def has_new_spec(obj: Mapping[str, Any], *, edited: bool) -> bool:
 
     A CRD may prune `observedGeneration`. Then only `edited`, the run's cause, can tell.
     """
-    if not (running := _find(_conditions(obj), "Running")):
+    if not (running := rules.condition(obj, "Running")):
         return True
     if "observedGeneration" not in running:
         return edited
@@ -125,12 +122,12 @@ def has_new_spec(obj: Mapping[str, Any], *, edited: bool) -> bool:
 
 
 def has_failed(obj: Mapping[str, Any]) -> bool:
-    return _find(_conditions(obj), "Failure").get("status") == "True"
+    return rules.condition(obj, "Failure").get("status") == "True"
 
 
 def is_settled(obj: Mapping[str, Any]) -> bool:
     """Say whether the last run of this spec went to its end, and succeeded."""
-    succeeded = _find(_conditions(obj), "Successful").get("status") == "True"
+    succeeded = rules.condition(obj, "Successful").get("status") == "True"
     return succeeded and not has_new_spec(obj, edited=False)
 
 
@@ -142,12 +139,3 @@ def shorten(text: str, limit: int) -> str:
     gap = "\n[... cut ...]\n"
     tail = (limit - len(gap)) // 3
     return text[: limit - len(gap) - tail] + gap + text[-tail:]
-
-
-def _conditions(obj: Mapping[str, Any]) -> list[Any]:
-    conditions = objects.status(obj).get("conditions")
-    return list(conditions) if isinstance(conditions, list) else []
-
-
-def _find(conditions: list[Any], type_: str) -> Object:
-    return next((c for c in conditions if isinstance(c, dict) and c.get("type") == type_), {})

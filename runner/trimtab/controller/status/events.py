@@ -10,6 +10,9 @@ from typing import Literal
 
 import structlog
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules import events
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.objects import Ref
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import timestamp
 from trimtab.controller.status.conditions import shorten
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError, KubeError
@@ -33,8 +36,7 @@ class Event:
 
     @property
     def namespace(self) -> str:
-        # The API server accepts an Event about a cluster-scoped object nowhere else.
-        return self.key.namespace or "default"
+        return events.namespace_for(self.key.namespace)
 
 
 class EventPublisher:
@@ -75,34 +77,23 @@ class EventPublisher:
 
     async def _send(self, event: Event) -> None:
         path = f"/api/v1/namespaces/{event.namespace}/events"
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = timestamp(datetime.now(UTC))
         name, count = self._published.pop(hash(event), ("", 0))
         if name:
             with suppress(ApiError):  # it has expired, so start a new one
-                repeat = {"count": count + 1, "lastTimestamp": now}
-                await self._client.request("PATCH", f"{path}/{name}", repeat)
+                await self._client.request("PATCH", f"{path}/{name}", events.repeat(count, now))
                 self._remember(event, name, count + 1)
                 return
         key = event.key
-        body = {
-            "metadata": {"generateName": f"{key.name[:200]}-"},
-            "involvedObject": {
-                "apiVersion": key.gvk.api_version,
-                "kind": key.gvk.kind,
-                "namespace": key.namespace,
-                "name": key.name,
-                "uid": event.uid,
-            },
-            "type": event.type,
-            "reason": event.reason,
-            "message": shorten(event.message, _MAX_MESSAGE),
-            "source": {"component": "trimtab"},
-            "reportingComponent": "trimtab",
-            "reportingInstance": self._identity,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
+        first = events.new_event(
+            Ref(key.gvk.api_version, key.gvk.kind, key.name, key.namespace),
+            event.uid,
+            type_=event.type,
+            reason=event.reason,
+            message=shorten(event.message, _MAX_MESSAGE),
+            now=now,
+        )
+        body = events.unnamed(first) | {"reportingInstance": self._identity}
         created = await self._client.request("POST", path, body)
         self._remember(event, created["metadata"]["name"], 1)
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from trimtab.model.objects import GVK, Key
-from trimtab.model.selectors import Selector
 
 
 class Read(NamedTuple):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import yaml
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from trimtab.controller.trigger import rules
 from trimtab.controller.trigger.inputs import Read
 from trimtab.controller.watch.dependents import Dependents
@@ -17,7 +18,6 @@ from trimtab.model import objects
 from trimtab.model.cause import Version
 from trimtab.model.objects import CONFIG_MAP, SECRET, Key, Object
 from trimtab.model.ownership import OWNER_NAME
-from trimtab.model.selectors import Selector
 from trimtab.run.proxy.messages import Answer, json_object
 from trimtab.run.proxy.session import Session, Write
 from trimtab.run.proxy.target import Target

@@ -7,8 +7,7 @@ from typing import Any
 
 import yaml
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._rules.documents import decode
-from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.text import as_text, line_of
 from trimtab.tools.check.findings import Place
 
 _TAG = "tag:yaml.org,2002:"
@@ -40,12 +39,12 @@ for _tag in (f"{_TAG}str", f"{_TAG}timestamp", f"{_TAG}value", None):
 
 def read_text(file: Path) -> str:
     try:
-        return re.sub("(?m)^\ufeff+", "", decode(file.read_bytes(), "")).rstrip("\x1a")
+        return re.sub("(?m)^\ufeff+", "", as_text(file.read_bytes())).rstrip("\x1a")
     except OSError as error:
         raise UnreadableError(Place(file), f"{error.strerror}.", "Make it readable.") from None
-    except InputError as error:
-        line = int(found[0]) if (found := re.search(r"\d+", str(error))) else 1
-        raise UnreadableError(Place(file, line), "Not UTF-8.", "Save it as UTF-8.") from None
+    except UnicodeDecodeError as error:
+        place = Place(file, line_of(error))
+        raise UnreadableError(place, "Not UTF-8.", "Save it as UTF-8.") from None
 
 
 def read(file: Path) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import jsonpatch
 
-from trimtab.model.selectors import Selector
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from trimtab.tools.check.documents import get, mappings, text_at
 
 # Kubernetes merges these lists by name. It replaces the others that matter here.

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from ipaddress import IPv4Network
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import timestamp
 from trimtab.model.objects import Object, status, uid
 
 # Reserved and never routed, so a role that calls such an address reaches no real host.
@@ -58,8 +59,8 @@ def address_of(obj: Object) -> str:
 
 
 def stamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return timestamp(datetime.fromtimestamp(moment, UTC))
 
 
-def moment_of(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
+def moment_of(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
