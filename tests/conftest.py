@@ -28,6 +28,16 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="module")
+def kustomize():
+    """Put the sandbox's kubectl, which holds kustomize, ahead of the machine's."""
+    from trimtab.tools.sandbox.binaries import find_programs
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(find_programs()["kubectl"].parent), prepend=os.pathsep)
+        yield
+
+
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
     from trimtab.tools.sandbox import Sandbox

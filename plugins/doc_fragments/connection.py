@@ -94,4 +94,5 @@ requirements:
   - python >= 3.11
   - urllib3 >= 1.26
   - PyYAML
+  - jsonschema, to check a custom resource's values before its CRD is installed
 """

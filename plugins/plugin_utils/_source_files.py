@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._manifests.loading import (
-    KUSTOMIZATIONS,
     PAYLOAD_MARKS,
     SUFFIXES,
     is_project,
@@ -18,6 +17,7 @@ from ..module_utils._manifests.loading import (
 )
 from ..module_utils._rules.documents import decode, parse
 from ..module_utils._rules.errors import InputError
+from ..module_utils._rules.kustomize import KUSTOMIZATIONS
 
 
 def files_of(source: Path) -> set[Path]:

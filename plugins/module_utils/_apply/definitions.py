@@ -10,13 +10,11 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from .._kube.client import Client
+from .._rules import schemas
 from .._rules.errors import ApiError
 from .._rules.objects import Manifest, Object, Ref, dig, some_of
+from .._rules.schemas import ANYTHING, HEADER
 from .fields import as_applied
-
-_HEADER = ("apiVersion", "kind", "metadata")
-_OPEN = "x-kubernetes-preserve-unknown-fields"
-_ANYTHING: Object = {_OPEN: True}
 
 
 def dropped_versions(manifest: Manifest, live: Object) -> Iterator[str]:
@@ -49,7 +47,7 @@ def dropped_fields(
             after = (
                 as_applied(obj, wanted[ref.identity], manager) if ref.identity in wanted else obj
             )
-            body = {key: value for key, value in after.items() if key not in _HEADER}
+            body = {key: value for key, value in after.items() if key not in HEADER}
             for field in _pruned(body, old, new, ""):
                 users.setdefault(field, {})[ref] = None
     for field, refs in sorted(users.items()):
@@ -63,7 +61,7 @@ def dropped_fields(
 def _schemas(crd: Object) -> dict[str, Object]:
     versions = dig(crd, "spec", "versions")
     return {
-        str(dig(version, "name")): dig(version, "schema", "openAPIV3Schema", default=_ANYTHING)
+        str(dig(version, "name")): dig(version, "schema", "openAPIV3Schema", default=ANYTHING)
         for version in (versions if isinstance(versions, list) else ())
     }
 
@@ -82,42 +80,26 @@ def _narrowed(live: Object, wanted: Object) -> Iterator[tuple[str, Object, Objec
             yield before, old[before], new[after]
 
 
-def _child(schema: Object, key: str | None) -> Object | None:
-    """Return the schema of a field, or None if it is pruned. No key stands for any other field."""
-    others = schema.get("additionalProperties")
-    if key in (schema.get("properties") or {}):
-        return dict(schema["properties"][key] or {})
-    if schema.get("x-kubernetes-embedded-resource") and key in _HEADER:
-        return _ANYTHING
-    if isinstance(others, dict):
-        return others
-    return _ANYTHING if others or schema.get(_OPEN) else None
-
-
-def _item(schema: Object) -> Object:
-    return schema.get("items") or (_ANYTHING if schema.get(_OPEN) else {})
-
-
 def _gaps(old: Object, new: Object, path: str) -> Iterator[str]:
     """Yield the fields that one schema keeps and the other prunes."""
-    if old == new or new is _ANYTHING:
+    if old == new or new is ANYTHING:
         return
     if "items" in old or "items" in new:
-        yield from _gaps(_item(old), _item(new), f"{path}[]")
+        yield from _gaps(schemas.item(old), schemas.item(new), f"{path}[]")
     for key in (*{*(old.get("properties") or ()), *(new.get("properties") or ())}, None):
-        if (before := _child(old, key)) is not None and (path or key not in _HEADER):
-            field, after = f"{path}.{key or '*'}".lstrip("."), _child(new, key)
+        if (before := schemas.child(old, key)) is not None and (path or key not in HEADER):
+            field, after = f"{path}.{key or '*'}".lstrip("."), schemas.child(new, key)
             yield from [field] if after is None else _gaps(before, after, field)
 
 
 def _pruned(value: Any, old: Object, new: Object, path: str) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
-            yield from _pruned(item, _item(old), _item(new), f"{path}[]")
-    elif isinstance(value, dict) and new is not _ANYTHING:
+            yield from _pruned(item, schemas.item(old), schemas.item(new), f"{path}[]")
+    elif isinstance(value, dict) and new is not ANYTHING:
         for key, item in value.items():
-            field, before = f"{path}.{key}".lstrip("."), _child(old, key) or {}
-            if (after := _child(new, key)) is not None:
+            field, before = f"{path}.{key}".lstrip("."), schemas.child(old, key) or {}
+            if (after := schemas.child(new, key)) is not None:
                 yield from _pruned(item, before, after, field)
             elif not _is_default(item, before):
                 yield field
@@ -129,7 +111,7 @@ def _is_default(value: Any, schema: Object) -> bool:
         return False
     if isinstance(value, dict) and isinstance(chosen := schema["default"], dict):
         return all(
-            chosen.get(key) == item or _is_default(item, _child(schema, key) or {})
+            chosen.get(key) == item or _is_default(item, schemas.child(schema, key) or {})
             for key, item in value.items()
         )
     return bool(value == schema["default"])

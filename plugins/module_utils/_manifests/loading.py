@@ -16,14 +16,13 @@ from typing import Any
 
 from .._rules.documents import parse, read
 from .._rules.errors import InputError, refuse
+from .._rules.kustomize import KUSTOMIZATIONS, RENDERERS
 from .._rules.limits import excess
 from .._rules.objects import Manifest, dig, fits_a_path
 
 SUFFIXES = (".yaml", ".yml", ".json")
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 PAYLOAD_MARKS = ("image-references", "release-metadata")
 _RENDER_SECONDS, _TIMED_OUT = 300, 124
-_RENDERERS = (("kustomize", "build"), ("kubectl", "kustomize"), ("oc", "kustomize"))
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*")
 _TYPE_NAMES = {bool: "a boolean", int: "a number", float: "a number", list: "a list", dict: "a map"}
 
@@ -238,7 +237,7 @@ def _read(module: Any, source: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _rendered(module: Any, project: Path) -> str:
-    for program, verb in _RENDERERS:
+    for program, verb in RENDERERS:
         if found := module.get_bin_path(program):
             command = [found, verb, str(project.absolute())]
             if limiter := module.get_bin_path("timeout"):  # A remote base may never answer.

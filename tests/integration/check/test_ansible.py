@@ -11,6 +11,8 @@ import pytest
 from support.operator import REPOSITORY
 from support.scaffold import Scaffold
 
+pytestmark = pytest.mark.usefixtures("kustomize")
+
 TASKS = "roles/site/tasks"
 COMMAND = [sys.executable, "-m", "trimtab", "check"]
 

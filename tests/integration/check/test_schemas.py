@@ -10,6 +10,8 @@ from support.operator import ANYTHING, crd
 from support.scaffold import Scaffold
 from trimtab.controller.status import conditions
 
+pytestmark = pytest.mark.usefixtures("kustomize")
+
 TEXT = {"type": "string"}
 FIELDS = dict.fromkeys(["type", "status", "reason", "message", "lastTransitionTime"], TEXT)
 

@@ -10,6 +10,8 @@ import yaml
 from support.cluster import unique
 from support.operator import is_alive
 
+pytestmark = pytest.mark.usefixtures("kustomize")
+
 
 @pytest.fixture
 def name():

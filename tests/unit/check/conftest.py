@@ -4,5 +4,5 @@ from support.scaffold import Scaffold
 
 
 @pytest.fixture
-def scaffold(tmp_path):
+def scaffold(tmp_path, kustomize):
     return Scaffold(tmp_path)

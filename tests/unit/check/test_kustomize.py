@@ -1,4 +1,6 @@
-"""The checks see manifests as kustomize would render them, and still name the source's line."""
+"""The checks see manifests as kustomize renders them, and still name the source's line."""
+
+import socket
 
 import pytest
 import yaml
@@ -23,8 +25,8 @@ def overlaid(scaffold):
 
 
 def test_a_prefix_and_a_namespace_keep_bindings_whole(overlaid):
-    overlaid.replace("config/base/rbac.yaml", "subjects:\n", "subjects:\n  - kind: User\n")
-    overlaid.append("config/base/rbac.yaml", "    namespace: system\n")
+    user = "  - {kind: User, name: a}\n"
+    overlaid.replace("config/base/rbac.yaml", "subjects:\n", f"subjects:\n{user}")
     overlaid.expect()
 
 
@@ -43,6 +45,7 @@ def test_an_inline_merge_patch(overlaid):
         """\
 patches:
   - patch: |
+      apiVersion: apps/v1
       kind: Deployment
       metadata: {name: site-operator}
       spec:
@@ -57,10 +60,67 @@ patches:
     overlaid.expect(("warning", OVERLAY, "Seconds: 5", "to 6 or more"))
 
 
-def test_what_cannot_be_followed_turns_errors_into_warnings(overlaid):
-    overlaid.append(OVERLAY, "  - https://example.com/more-rights.yaml\n")
+def test_replacements_are_followed(overlaid):
+    overlaid.append(
+        OVERLAY,
+        """\
+replacements:
+  - source: {kind: CustomResourceDefinition, fieldPath: spec.names.plural}
+    targets:
+      - select: {kind: Deployment}
+        fieldPaths: [spec.template.spec.serviceAccountName]
+""",
+    )
+    overlaid.expect(("warning", "config/base/operator.yaml", "serviceAccountName", "sites"))
+
+
+@pytest.mark.parametrize(
+    ("addition", "words"),
+    [
+        ("  - https://example.invalid/rights.yaml", "Skipped https://example.invalid/rights.yaml"),
+        ("  - git@example.invalid:a/b", "Skipped git@"),
+        ("helmCharts: [{name: a, repo: 'https://example.invalid'}]", "Skipped the Helm charts"),
+        ("generators: [plugin.yaml]", "Skipped this plugin"),
+    ],
+)
+def test_what_is_skipped_is_named_and_turns_errors_into_warnings(overlaid, addition, words):
+    overlaid.write("config/default/plugin.yaml", "{apiVersion: a/v1, kind: A, metadata: {name: a}}")
+    overlaid.append(OVERLAY, f"{addition}\n")
     overlaid.replace("config/base/rbac.yaml", "[get, list, watch]", "[get]")
-    overlaid.expect(("warning", "config/base/rbac.yaml", "rules:", f"{OVERLAY}:5 could not"))
+    overlaid.expect(
+        ("warning", "config/base/rbac.yaml", "rules:", f"{OVERLAY}:5 could not"),
+        ("warning", OVERLAY, addition, words),
+    )
+
+
+def test_a_url_in_any_other_field_is_not_fetched(overlaid, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("http_proxy", f"127.0.0.1:{proxy.getsockname()[1]}")
+        overlaid.append(OVERLAY, "crds: ['http://example.invalid/crd.json']\n")
+        overlaid.expect(("warning", OVERLAY, "", "cannot render this offline"))
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
+
+
+def test_what_kustomize_refuses_is_an_error(overlaid):
+    overlaid.append(OVERLAY, "namePrefixx: a\n")
+    overlaid.expect(("error", OVERLAY, "", 'unknown field "namePrefixx"'))
+
+
+def test_without_kustomize_the_resources_are_still_checked(overlaid, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    overlaid.replace("config/base/operator.yaml", "Seconds: 35", "Seconds: 31")
+    overlaid.expect(
+        ("warning", "config/base/operator.yaml", ": 31", "to 32 or more"),
+        ("warning", OVERLAY, "", "for want of kustomize"),
+    )
+
+
+def test_a_loose_manifest_has_the_scalars_of_kubectl(scaffold):
+    (scaffold.folder / "config/kustomization.yaml").unlink()
+    scaffold.replace("config/operator.yaml", "--metrics-secure", "1e3")
+    scaffold.expect(("error", "config/operator.yaml", "args:", "not text"))
 
 
 @pytest.mark.parametrize(("entry", "words"), [("gone.yaml", "neither a file"), (".", "itself")])
@@ -96,7 +156,7 @@ def slots(value):
     junk=st.sampled_from([None, 7, True, "", "text", [], [7], [[]], [{}], {}, {"a": [None]}]),
     data=st.data(),
 )
-def test_no_misshapen_manifest_ends_in_a_traceback(tmp_path_factory, name, junk, data):
+def test_no_misshapen_manifest_ends_in_a_traceback(kustomize, tmp_path_factory, name, junk, data):
     scaffold = Scaffold(tmp_path_factory.mktemp("project"))
     file = scaffold.folder / f"config/{name}.yaml"
     documents = list(yaml.safe_load_all(file.read_text()))

@@ -7,13 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.tools.check.programs import check_programs
-from trimtab.tools.check.recipe import operator_stages
+from trimtab.tools.check.recipe import instructions, operator_stages
 
 BASE = "FROM quay.io/operator-framework/ansible-operator:v1.42.3\n"
 
 
 def named(recipe):
-    findings = [each for stage in operator_stages(None, recipe) for each in check_programs(stage)]
+    findings = [
+        each
+        for stage in operator_stages(instructions(None, recipe))
+        for each in check_programs(stage)
+    ]
     return " ".join(re.search(r"`(.*)`|python3-\w+", each.message)[0] for each in findings)
 
 
@@ -86,7 +90,7 @@ PIECES = ["RUN ", "FROM ", "<<E", "E", "$(", "case ", " in ", "sh -c ", *"\n\\'\
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
 def test_a_broken_recipe_is_left_to_the_builder(steps):
-    stages = operator_stages(None, f"{BASE}RUN yum update\n{steps}")
+    stages = operator_stages(instructions(None, f"{BASE}RUN yum update\n{steps}"))
     assert "`yum`" in next(each for stage in stages for each in check_programs(stage)).message
 
 

@@ -11,6 +11,8 @@ from trimtab.cli.init import init
 from trimtab.errors import TrimtabError
 from trimtab.tools.scaffold.names import Names
 
+pytestmark = pytest.mark.usefixtures("kustomize")
+
 GOOD = {"kind": "Site", "group": "apps.example.com", "version": "v1"}
 
 

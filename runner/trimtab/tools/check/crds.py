@@ -2,30 +2,22 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules import schemas
 from trimtab.config.schema import WatchEntry
 from trimtab.controller.status import conditions
-from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
+from trimtab.tools.check.documents import get, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place
-from trimtab.tools.check.patches import Manifest
+from trimtab.tools.check.manifests import Manifest
 
-_PRESERVE = "x-kubernetes-preserve-unknown-fields"
-_TYPES = {"object": dict, "array": list, "string": str, "integer": int, "number": int}
 _RECAP = {"ok": 1, "changed": 0, "skipped": 0, "failures": 0, "completion": "2000-01-01T00:00:00"}
 
 _error = partial(Finding, severity="error", check="crd")
 _warning = partial(Finding, severity="warning", check="crd")
-
-
-class _Loss(NamedTuple):
-    path: str
-    place: Place
-    refusal: str = ""
-    """Empty if the field is only pruned."""
 
 
 def crd_of(watch: WatchEntry, crds: Sequence[Manifest]) -> dict[Any, Any] | None:
@@ -81,24 +73,24 @@ def _check_schema(watch: WatchEntry, schema: Any) -> Iterator[Finding]:
         return
     # Only the status is ours to judge, so the root's own rules are left out.
     root = {key: value for key, value in schema.items() if key != "required"}
-    losses = [loss for obj in _written(watch) for loss in _losses(obj, root, "", place_of(schema))]
-    keep = f"Set `{_PRESERVE}: true` on status"
-    if refused := next((loss for loss in losses if loss.refusal), None):
+    losses = [each for obj in _written(watch) for each in schemas.faults(obj, root, schemas.RULES)]
+    keep = f"Set `{schemas.PRESERVE}: true` on status"
+    if refused := next((each for each in losses if each.rule != schemas.PRUNED), None):
         yield _error(
-            refused.place,
-            message=f"The schema refuses the runner's status: {refused.path} {refused.refusal}.",
+            _place(schema, refused),
+            message=f"The schema refuses the runner's {_paths([refused])}: {refused.demand}.",
             remedy="Remove this rule, or set manageStatus: false.",
         )
     elif whole := next((x for x in losses if x.path in ("status", "status.conditions")), None):
         yield _error(
-            whole.place,
+            _place(schema, whole),
             message=f"The schema prunes {whole.path}, so {watch.kind} would show no conditions.",
             remedy=f"{keep}, or set manageStatus: false.",
         )
     elif losses:
         yield _warning(
-            losses[0].place,
-            message=f"The schema prunes {', '.join(sorted({loss.path for loss in losses}))}.",
+            _place(schema, losses[0]),
+            message=f"The schema prunes {_paths(losses)}.",
             remedy=f"{keep} and on each object that it describes, or list these fields.",
         )
 
@@ -121,46 +113,12 @@ def _written(watch: WatchEntry) -> Iterator[dict[str, Any]]:
         yield (obj := {"status": status})
 
 
-def _losses(value: Any, schema: Any, path: str, place: Place) -> Iterator[_Loss]:
-    if not isinstance(schema, dict):
-        return
-    for rule, refusal in _broken_rules(value, schema):
-        yield _Loss(path, place_of(schema, rule), refusal)
-    if isinstance(value, list):
-        each = schema.get("items")
-        if isinstance(each, dict) and schema.get(_PRESERVE):  # a list passes this on to its items
-            each = each | {_PRESERVE: True}
-        for item in value:
-            yield from _losses(item, each, f"{path}[]", place)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            inner = f"{path}.{key}".lstrip(".")
-            if (own := get(schema, "properties", key)) is not None:
-                yield from _losses(item, own, inner, place_of(schema, "properties", key))
-            elif others := schema.get("additionalProperties"):
-                yield from _losses(item, others, inner, place)
-            elif not schema.get(_PRESERVE):
-                yield _Loss(inner, place)
+def _place(root: Any, fault: schemas.Fault) -> Place:
+    if fault.rule != schemas.PRUNED:
+        return place_of(fault.schema, fault.rule)
+    steps = re.sub(r"\[\d+\]", ".items", f".{fault.path}".replace(".", ".properties."))
+    return place_of(root, *steps.split(".")[1:-2])  # the object that lacks the field
 
 
-def _broken_rules(value: Any, schema: dict[Any, Any]) -> Iterator[tuple[str, str]]:
-    if (type_ := text_at(schema, "type")) and not isinstance(value, _TYPES.get(type_, bool)):
-        yield "type", f"is not of type {type_}"
-    elif isinstance(value, dict):
-        for key in map(str, items(schema, "required")):
-            if key not in value and get(schema, "properties", key, "default") is None:
-                yield "required", f"lacks {key}"
-    elif isinstance(value, str):
-        if "enum" in schema and value not in items(schema, "enum"):
-            yield "enum", f"can be {value!r}"
-        if isinstance(least := schema.get("minLength"), int) and len(value) < least:
-            yield "minLength", f"can be {value!r}"
-        if not _may_match(text_at(schema, "pattern"), value):
-            yield "pattern", f"can be {value!r}"
-
-
-def _may_match(pattern: str, text: str) -> bool:
-    try:
-        return "[:" in pattern or bool(re.search(pattern, text))
-    except re.error:  # Go's dialect is not quite Python's
-        return True
+def _paths(faults: Iterable[schemas.Fault]) -> str:
+    return ", ".join(sorted({re.sub(r"\[\d+\]", "[]", fault.path) for fault in faults}))

@@ -1,20 +1,28 @@
-"""Reads YAML so that each piece of text remembers its place, through patches and merges too."""
+"""Reads YAML so that each piece of text remembers its place."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.scalars import value_of
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.text import as_text, line_of
 from trimtab.tools.check.findings import Place
 
 _TAG = "tag:yaml.org,2002:"
+_PLAIN = "!plain"
 
 
 class Text(str):
     place: Place
+
+    @classmethod
+    def at(cls, place: Place, content: str) -> Self:
+        text = cls(content)
+        text.place = place
+        return text
 
 
 class UnreadableError(Exception):
@@ -27,14 +35,25 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
     first_line: int
 
     def construct_text(self, node: yaml.Node) -> Text:
-        text = Text(node.value if isinstance(node, yaml.ScalarNode) else "")
-        text.place = Place(self.file, self.first_line + node.start_mark.line)
-        return text
+        place = Place(self.file, self.first_line + node.start_mark.line)
+        return Text.at(place, node.value if isinstance(node, yaml.ScalarNode) else "")
 
 
 # None stands for unknown tags, such as Ansible's !vault.
 for _tag in (f"{_TAG}str", f"{_TAG}timestamp", f"{_TAG}value", None):
     _Loader.add_constructor(_tag, _Loader.construct_text)
+
+
+class _ManifestLoader(_Loader):
+    """Reads scalars as kubectl does. Ansible's own files follow PyYAML."""
+
+    def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> str:
+        if kind is yaml.ScalarNode and implicit[0] and value != "<<":
+            return f"{_TAG}str" if isinstance(value_of(value), str) else _PLAIN
+        return str(super().resolve(kind, value, implicit))
+
+
+_ManifestLoader.add_constructor(_PLAIN, lambda _, node: value_of(node.value))
 
 
 def read_text(file: Path) -> str:
@@ -51,6 +70,14 @@ def read(file: Path) -> list[Any]:
     return parse(read_text(file), Place(file))
 
 
+def read_manifests(file: Path) -> list[Any]:
+    return parse_manifests(read_text(file), Place(file))
+
+
+def parse_manifests(text: str, start: Place) -> list[Any]:
+    return parse(text, start, _ManifestLoader)
+
+
 def read_or_nothing(file: Path) -> Any:
     """Return the first document, for files whose faults another check reports."""
     try:
@@ -59,8 +86,8 @@ def read_or_nothing(file: Path) -> Any:
         return None
 
 
-def parse(text: str, start: Place) -> list[Any]:
-    loader, documents = _Loader(str(text)), []
+def parse(text: str, start: Place, dialect: type[_Loader] = _Loader) -> list[Any]:
+    loader, documents = dialect(str(text)), []
     loader.file, loader.first_line = start
     try:
         while loader.check_data():
@@ -94,6 +121,15 @@ def items(value: Any, *path: str) -> list[Any]:
 
 def mappings(value: Any, *path: str) -> Iterator[dict[Any, Any]]:
     return (each for each in items(value, *path) if isinstance(each, dict))
+
+
+def texts_in(value: Any) -> Iterator[Text]:
+    """Yield the text at any depth, without the keys."""
+    if isinstance(value, Text):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
 
 
 def place_of(value: Any, *path: str) -> Place:

@@ -1,7 +1,6 @@
 """What the project's Containerfile and requirements say that its image will hold and run."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +9,11 @@ from typing import Self
 from trimtab.tools.check import documents
 from trimtab.tools.check.documents import Text, UnreadableError, items, place_of, text_at
 from trimtab.tools.check.findings import Place
-from trimtab.tools.check.recipe import Stage, operator_stages
+from trimtab.tools.check.recipe import Instruction, Stage, instructions, operator_stages
 
 HOME = "/opt/ansible"
 _RECIPES = ("Containerfile", "Dockerfile", "build/Dockerfile")
 _REQUIREMENTS = ("requirements.yml", "requirements.yaml", "collections/requirements.yml")
-_ENTRYPOINT = re.compile(r"^[ \t]*ENTRYPOINT\s+((?:.*\\[ \t]*\r?\n)*.*)", re.I | re.M)
 
 
 @dataclass
@@ -42,9 +40,9 @@ class Image:
                     image.requirements[name] = place_of(name)
         if recipe := next(filter(Path.is_file, map(Path, _RECIPES)), None):
             with suppress(UnreadableError):
-                image.recipe = re.sub(r"(?m)^[ \t]*#.*", "", documents.read_text(recipe))
-                image.stages = operator_stages(recipe, image.recipe)
-                image.entrypoint = _entrypoint(recipe, image.recipe)
+                steps = list(instructions(recipe, documents.read_text(recipe)))
+                image.recipe = "\n".join(f"{each.text}\n{each.heredoc}" for each in steps)
+                image.stages, image.entrypoint = operator_stages(steps), _entrypoint(steps)
         return image
 
     def may_install(self, name: str) -> bool:
@@ -53,13 +51,10 @@ class Image:
         return has_unnamed or name in self.requirements or name in self.recipe
 
 
-def _entrypoint(file: Path, recipe: str) -> list[str] | None:
-    if not (found := [*_ENTRYPOINT.finditer(recipe)]):
+def _entrypoint(steps: list[Instruction]) -> list[str] | None:
+    if not (last := next((each for each in reversed(steps) if each.name == "ENTRYPOINT"), None)):
         return None
     try:
-        words = [Text(word) for word in json.loads(re.sub(r"\\[ \t]*\r?\n", "", found[-1][1]))]
+        return [Text.at(last.place, word) for word in json.loads(last.text)]
     except (ValueError, TypeError):  # the shell form
         return ["/bin/sh"]
-    for word in words:
-        word.place = Place(file, recipe.count("\n", 0, found[-1].start()) + 1)
-    return list(words)

@@ -10,9 +10,10 @@ from pathlib import Path
 from trimtab.config.settings import Settings
 from trimtab.errors import TrimtabError
 from trimtab.tools.check import crds, rbac
+from trimtab.tools.check.collecting import load_manifests
 from trimtab.tools.check.findings import Finding, Place
 from trimtab.tools.check.image import HOME, Image
-from trimtab.tools.check.manifests import Manifests, load_manifests
+from trimtab.tools.check.manifests import Manifests
 from trimtab.tools.check.programs import check_programs
 from trimtab.tools.check.syntax import Syntax
 from trimtab.tools.check.tasks import Survey
@@ -40,7 +41,7 @@ def _shown(file: Path, folder: Path) -> Path:
 
 def _findings(parse: Parser, folder: Path, *, ansible: bool) -> Iterator[Finding]:
     image, manifests = Image.read(), load_manifests()
-    yield from manifests.findings
+    yield from manifests.gaps
     for stage in image.stages:
         yield from check_programs(stage)
     settings, workload = None, Workload.find(manifests.deployed)
@@ -56,7 +57,7 @@ def _findings(parse: Parser, folder: Path, *, ansible: bool) -> Iterator[Finding
     watches = check_watches(local, image)
     yield from watches.findings
     for finding in _against_manifests(watches, manifests, workload, settings):
-        yield _in_doubt(finding, manifests.gaps[0]) if manifests.gaps else finding
+        yield _in_doubt(finding, manifests.gaps[0].place) if manifests.gaps else finding
     if ansible:
         base = image.stages[-1].instructions[0].place if image.stages else None
         yield from check_ansible_version(base or Place(local.watches_file))

@@ -13,7 +13,7 @@ from trimtab.config.settings import Settings
 from trimtab.tools.check.crds import crd_of
 from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place, Severity
-from trimtab.tools.check.patches import Manifest
+from trimtab.tools.check.manifests import Manifest
 from trimtab.tools.check.workload import OWN_NAMESPACE, Workload
 from trimtab.tools.scaffold.names import plural_of
 
@@ -81,19 +81,15 @@ def _covers(rule: dict[Any, Any], need: Need) -> bool:
 
 def rights_of(workload: Workload, manifests: Sequence[Manifest]) -> Rights:
     rights = Rights([], {})
-    names = {workload.account}
-    for manifest in manifests:
-        if manifest.kind == "ServiceAccount" and workload.account in manifest.names:
-            names.update(manifest.names)
     for binding in manifests:
         if binding.kind not in ("RoleBinding", "ClusterRoleBinding") or not any(
-            _is_account(each, names, workload) for each in mappings(binding.content, "subjects")
+            _is_account(each, workload) for each in mappings(binding.content, "subjects")
         ):
             continue
         is_local = binding.kind == "RoleBinding"
         namespace = (binding.namespace or workload.namespace) if is_local else _EVERYWHERE
         kind, name = (text_at(binding.content, "roleRef", key) for key in ("kind", "name"))
-        roles = [each.content for each in manifests if each.kind == kind and name in each.names]
+        roles = [each.content for each in manifests if each.kind == kind and name == each.name]
         if (kind, name) == ("ClusterRole", "cluster-admin"):
             rights.rules.append((namespace, _EVERYTHING))
         elif not roles or any("aggregationRule" in role for role in roles):
@@ -104,15 +100,15 @@ def rights_of(workload: Workload, manifests: Sequence[Manifest]) -> Rights:
     return rights
 
 
-def _is_account(subject: dict[Any, Any], names: set[str], workload: Workload) -> bool:
+def _is_account(subject: dict[Any, Any], workload: Workload) -> bool:
     kind, name, namespace = (text_at(subject, key) for key in ("kind", "name", "namespace"))
     if kind == "Group":
         accounts = "system:serviceaccounts"
         return name in ("system:authenticated", accounts, f"{accounts}:{workload.namespace}")
     if kind == "User":
-        return name in {f"system:serviceaccount:{workload.namespace}:{each}" for each in names}
+        return name == f"system:serviceaccount:{workload.namespace}:{workload.account}"
     is_here = namespace in ("", workload.namespace) or workload.namespace == OWN_NAMESPACE
-    return kind == "ServiceAccount" and name in names and is_here
+    return kind == "ServiceAccount" and name == workload.account and is_here
 
 
 def needs_of(

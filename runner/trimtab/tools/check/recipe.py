@@ -1,16 +1,19 @@
 """Reads a Containerfile into stages of instructions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import tree_sitter_containerfile
+from tree_sitter import Language, Node, Parser
 
 from trimtab.tools.check.findings import Place
 
 _OPERATOR_BASE = re.compile(r"(trimtab|ansible(-rhel\d+)?-operator)[^/]*$")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
-_HEREDOC = re.compile(r"""(?<!\S)\d?<<-?["']?([A-Za-z_]\w*)["']?""")
-_OPTIONS = re.compile(r"^(--\S+\s+)*")
+_LANGUAGE = Language(tree_sitter_containerfile.language())
+_NOT_ARGUMENTS = {"comment", "heredoc_block", "line_continuation", "mount_param", "param"}
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,9 @@ class Stage:
     """Those of the stages that it continues, and then its own."""
 
 
-def operator_stages(file: Path, text: str) -> list[Stage]:
+def operator_stages(recipe: Iterable[Instruction]) -> list[Stage]:
     """Return the stages that are built on Trimtab's image, or will be after a switch."""
-    stages = _stages(file, text)
+    stages = _stages(recipe)
     return [
         stage
         for stage in stages
@@ -40,11 +43,11 @@ def operator_stages(file: Path, text: str) -> list[Stage]:
     ]
 
 
-def _stages(file: Path, text: str) -> list[Stage]:
+def _stages(recipe: Iterable[Instruction]) -> list[Stage]:
     stages: list[Stage] = []
     named: dict[str, Stage] = {}
     defaults: dict[str, str] = {}
-    for instruction in _instructions(file, text):
+    for instruction in recipe:
         if instruction.name == "FROM" and (words := instruction.text.split()):
             base = _VARIABLE.sub(lambda v: defaults.get(v[1] or v[2]) or v[3] or v[0], words[0])
             parent = named.get(base.lower(), Stage(base))
@@ -58,21 +61,28 @@ def _stages(file: Path, text: str) -> list[Stage]:
     return stages
 
 
-def _instructions(file: Path, text: str) -> Iterator[Instruction]:
-    lines = (
-        (number, line.rstrip())
-        for number, line in enumerate(text.split("\n"), 1)
-        if line.strip() and not re.match(r"\s*#", line)
-    )
-    for number, line in lines:
-        while line.endswith("\\"):
-            line = line[:-1] + next(lines, (0, ""))[1]
-        body = []
-        for end in _HEREDOC.findall(line):
-            for _, content in lines:
-                if content.strip() == end:
-                    break
-                body.append(content)
-        name, arguments, *_ = (*line.split(maxsplit=1), "", "")
-        arguments = _OPTIONS.sub("", arguments)
-        yield Instruction(Place(file, number), name.upper(), arguments, "\n".join(body))
+def instructions(file: Path, text: str) -> Iterator[Instruction]:
+    """What cannot be parsed is passed over: that is for the builder to refuse."""
+    source = f"{text}\n".replace("\r\n", "\n").encode(errors="replace")
+    for node in Parser(_LANGUAGE).parse(source).root_node.children:
+        if node.type.endswith("_instruction"):
+            name, _, arguments = re.sub(r"\s", " ", _line(node, source), count=1).partition(" ")
+            bodies = [
+                source[part.start_byte : part.end_byte].decode()
+                for block in node.children
+                for part in block.children
+                if part.type == "heredoc_content"
+            ]
+            place = Place(file, source.count(b"\n", 0, node.start_byte) + 1)
+            yield Instruction(place, name.upper(), arguments.strip(), "\n".join(bodies))
+
+
+def _line(node: Node, source: bytes) -> str:
+    """Return a node's text on one line, without its options and comments."""
+    if node.type in _NOT_ARGUMENTS:
+        return ""
+    parts, start = [], node.start_byte
+    for child in node.children:
+        parts += [source[start : child.start_byte].decode(), _line(child, source)]
+        start = child.end_byte
+    return "".join([*parts, source[start : node.end_byte].decode()]).replace("\n", "")

@@ -12,7 +12,7 @@ from trimtab.errors import TrimtabError
 from trimtab.model.durations import format_duration
 from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, split_remedy
-from trimtab.tools.check.patches import Manifest
+from trimtab.tools.check.manifests import Manifest
 
 Parser = Callable[[Sequence[str], Mapping[str, str]], tuple[Settings, Sequence[str]]]
 """Given arguments of `run` and an environment, returns the settings and the words left over."""
