@@ -16,6 +16,7 @@ callback or from events. A callback that wants both feeds the one into the other
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -69,15 +70,36 @@ def message_of(result: Mapping[str, Any]) -> str:
         if summary := summarize(failed):
             return summary
     message = str(result.get("msg") or result.get("reason") or result.get("message") or "").strip()
-    stderr = result.get("stderr")
-    if result.get("rc") and isinstance(stderr, str) and stderr.strip():
-        last_line = stderr.strip().rpartition("\n")[2]
-        message = f"{message.rstrip('.')}: {last_line}" if message else last_line
+    if result.get("rc"):
+        message = _with_how_it_ended(message, result)
     if not message and result.get("failed_when_result"):
         return "The failed_when condition was met"
     if not message and result.get("attempts"):
         return f"The until condition was not met in {result['attempts']} attempts"
     return clip(message)
+
+
+def _with_how_it_ended(message: str, result: Mapping[str, Any]) -> str:
+    """Add what is known of a command that failed, or of a module that gave no answer."""
+    is_module = "module_stderr" in result
+    if signal_name := _fatal_signal(result["rc"]):
+        killed = f"{'The module' if is_module else 'The command'} was killed by {signal_name}"
+        if signal_name == "SIGKILL":
+            killed += ", which usually means that memory ran out"
+        generic = is_module or not message or "non-zero return code" in message
+        message = killed if generic else f"{killed}: {message}"
+    stderr = result.get("module_stderr" if is_module else "stderr")
+    last_line = stderr.strip().rpartition("\n")[2] if isinstance(stderr, str) else ""
+    if not last_line or (signal_name and last_line.endswith("Killed")):  # the shell's own remark
+        return message
+    return f"{message.rstrip('.')}: {last_line}" if message else last_line
+
+
+def _fatal_signal(code: object) -> str | None:
+    # A shell adds 128, but programs also choose such codes, so only SIGKILL's is believed.
+    if code == 128 + signal.SIGKILL:
+        return "SIGKILL"
+    return next((each.name for each in signal.Signals if code == -each), None)
 
 
 class Rescues:

@@ -113,6 +113,7 @@ rescued run_once under max_fail_percentage:
         - {block: [{name: once, fail: {}, run_once: true}], rescue: [{debug: {}}]}
 
 rescued run_once under max_fail_percentage on two hosts:
+  code: 2
   hosts: [a, b]
   expect: ["once: rescued"]
   plays:
@@ -191,6 +192,7 @@ syntax error:
   text: "- hosts: localhost\n  vars: {password: hunter2}\n  tasks: [\n"
 
 missing role:
+  code: 1
   expect: []
   message: "[Tt]he role 'nowhere' was not found.*"
   plays: [{hosts: localhost, roles: [nowhere]}]

@@ -53,8 +53,8 @@ def test_verdict(name, drivers, tmp_path):
         cold, warm = on_both(drivers, job)
     verdict = cold.verdict
 
-    assert cold.exit.code == case.get("code", cold.exit.code)
-    assert verdict.succeeded == (cold.exit.code == 0)
+    assert cold.exit.code == case["code"]
+    assert verdict.succeeded == (case["code"] == 0)
     assert [f"{each.task}: {each.handling}" for each in verdict.failures] == case["expect"]
     assert bool(verdict.message) != verdict.succeeded
     assert re.fullmatch(case.get("message", "(?s).*"), verdict.message), verdict.message

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from trimtab.engine.patching import CORE
 from trimtab.engine.warm.accelerators import result_walks
-from trimtab.engine.warm.accelerators.patching import CORE
 
 pytestmark = [pytest.mark.core, pytest.mark.skipif(CORE >= (2, 19), reason="for ansible-core 2.18")]
 

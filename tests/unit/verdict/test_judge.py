@@ -5,6 +5,8 @@ import pytest
 from trimtab.run.verdict import Failure, Judge, Recap, verdict_of
 from trimtab.run.verdict.wording import timestamp
 
+OUT_OF_MEMORY = "was killed by SIGKILL, which usually means that memory ran out"
+
 
 def event(kind, stdout="", **data):
     created = "2026-06-25T15:02:36.120000+00:00"
@@ -77,6 +79,13 @@ def test_without_our_callback_the_recap_says_how_many_were_rescued():
         ({"msg": ["a", "b"]}, "['a', 'b']"),
         ({"msg": "non-zero return code", "rc": 1, "stderr": "a\nb\n"}, "non-zero return code: b"),
         ({"msg": "Some failed", "results": [{"failed": True, "msg": "x"}, {"msg": "y"}]}, "x"),
+        ({"msg": "non-zero return code", "rc": -9}, f"The command {OUT_OF_MEMORY}"),
+        ({"msg": "helm failed", "rc": 137}, f"The command {OUT_OF_MEMORY}: helm failed"),
+        ({"rc": 137, "stderr": "sh: line 1: 7 Killed"}, f"The command {OUT_OF_MEMORY}"),
+        ({"msg": "MODULE FAILURE", "rc": -9, "module_stderr": ""}, f"The module {OUT_OF_MEMORY}"),
+        ({"rc": -11, "stderr": "bad page"}, "The command was killed by SIGSEGV: bad page"),
+        ({"msg": "non-zero return code", "rc": 129}, "non-zero return code"),
+        ({"msg": "No answer.", "rc": 1, "module_stderr": "a\nOSError: b"}, "No answer: OSError: b"),
         ({"failed_when_result": True}, "The failed_when condition was met"),
         ({"msg": "x" * 5000}, "x" * 1997 + "..."),
         ({}, ""),

@@ -1,6 +1,7 @@
 """The cold engine's run: plain ansible-runner, which is the reference for behaviour."""
 
 import contextlib
+import functools
 import os
 import sys
 from typing import Any
@@ -9,8 +10,8 @@ import ansible_runner.runner
 import pexpect  # type: ignore[import-untyped]
 
 from trimtab.engine.interface import Exit
-from trimtab.engine.jobs import extravars
-from trimtab.engine.jobs.recorder import BoundedEventFilter, Recording
+from trimtab.engine.jobs import extravars, layout, output
+from trimtab.engine.jobs.recorder import Recording
 
 
 def run(recording: Recording) -> Exit:
@@ -28,7 +29,8 @@ def run(recording: Recording) -> Exit:
     if extravars.need_guard(recording.job.variables):
         recording.config.command[:0] = [sys.executable, "-P", "-m", "trimtab.engine.names"]
     pexpect.spawn = spawn_play
-    ansible_runner.runner.OutputEventFilter = BoundedEventFilter
+    mark = output.issue_mark(layout.artifacts_of(recording.job))
+    ansible_runner.runner.OutputEventFilter = functools.partial(output.EventParser, mark)
     runner = ansible_runner.Runner(recording.config, event_handler=recording.forward)
     with contextlib.suppress(pexpect.TIMEOUT):  # the play is over, but a child holds its terminal
         runner.run()

@@ -8,15 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ansible_runner import RunnerConfig
-from ansible_runner.utils import OutputEventFilter
 
 from trimtab.engine import wire
 from trimtab.engine.interface import Job
 from trimtab.engine.jobs import layout
-from trimtab.errors import TrimtabError
 
-MAX_PRINTED_CHARACTERS = 32 * 2**20
-"""A task that prints more than this ends its job."""
 MAX_FORWARDED_CHARACTERS = 256 * 2**10
 """The runner gets this much of an event's `stdout`. The artifacts keep all of it."""
 
@@ -58,21 +54,6 @@ def configure(job: Job, scratch: Path) -> Any:
     if beside_python.exists():
         config.command[0] = str(beside_python)
     return config
-
-
-class BoundedEventFilter(OutputEventFilter):
-    """ansible-runner's parser holds an event's whole output in memory, several times over."""
-
-    _printed = 0
-
-    def write(self, data: str) -> None:
-        self._printed = len(data) if "\x1b[K" in data else self._printed + len(data)
-        if self._printed > MAX_PRINTED_CHARACTERS:
-            raise TrimtabError(
-                f"A task printed more than {MAX_PRINTED_CHARACTERS // 2**20} MiB; "
-                "send its output to a file, or hide it with no_log"
-            )
-        super().write(data)
 
 
 def _small_fields(data: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ansible.vars.manager import VariableManager
 
 from trimtab.engine.names.known import CONTESTED, SHADOWED, is_reserved
 from trimtab.engine.names.plugins import taken_by_plugins
-from trimtab.engine.warm.accelerators.patching import CORE, around
+from trimtab.engine.patching import CORE, around
 
 _TEMPLATING = "ansible.template" if CORE < (2, 19) else "ansible._internal._templating._jinja_bits"
 _OWN_PYTHON = re.compile(r"\{\{\s*ansible_playbook_python\s*\}\}")

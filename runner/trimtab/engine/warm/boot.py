@@ -11,7 +11,6 @@ import gc
 import importlib
 import importlib.metadata
 import os
-import re
 import select
 import sys
 import traceback
@@ -22,19 +21,10 @@ from trimtab.engine.interface import Exit, Job, Playbook
 from trimtab.engine.jobs import cold, recorder, scratch
 from trimtab.engine.warm import memo
 from trimtab.engine.warm.descriptors import open_terminal, reopen_standard_streams
+from trimtab.engine.warm.settings import PER_JOB_SETTINGS, READ_AT_START
 
 TESTED_CORES = ("2.18", "2.19", "2.20", "2.21", "2.22")
 TESTED_RUNNERS = ("2.4",)
-
-PER_JOB_SETTINGS = {
-    "ANSIBLE_CACHE_PLUGIN_CONNECTION": "CACHE_PLUGIN_CONNECTION",
-    "ANSIBLE_LOCAL_TEMP": "DEFAULT_LOCAL_TMP",
-    "ANSIBLE_ROLES_PATH": "DEFAULT_ROLES_PATH",
-}
-READ_AT_START = re.compile(
-    r"_?ANSIBLE_|PYTHON|LD_|LC_|OPENSSL_|(LANG|LANGUAGE|HOME|TERM|TZ|NO_COLOR|ENABLE_TURBO_MODE)$"
-)
-"""Environment variables that a process which is already running would miss."""
 
 
 class WarmEngine:

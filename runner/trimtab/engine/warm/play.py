@@ -18,7 +18,7 @@ from ansible import constants
 from ansible.cli import playbook
 
 from trimtab.engine.warm.accelerators import kube_clients, module_host
-from trimtab.engine.warm.boot import PER_JOB_SETTINGS
+from trimtab.engine.warm.settings import PER_JOB_SETTINGS
 
 _FILE_TYPES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from ansible_runner import Runner
 
 from trimtab.engine.interface import Exit
-from trimtab.engine.jobs import extravars, processes
-from trimtab.engine.jobs.recorder import BoundedEventFilter, Recording
+from trimtab.engine.jobs import extravars, output, processes
+from trimtab.engine.jobs.recorder import Recording
 from trimtab.engine.names import guard
 from trimtab.engine.warm import ordinary_path, play
 from trimtab.engine.warm.accelerators.event_data import Handover
@@ -29,6 +29,7 @@ def run(recording: Recording, import_output: bytes) -> Exit:
     config = recording.config
     artifacts = Path(config.artifact_dir)
     (artifacts / "job_events").mkdir(exist_ok=True)
+    mark = output.issue_mark(artifacts)
     ordinary_path.start_counting()
     handover = Handover()
     code_reader, code_writer = os.pipe()
@@ -61,7 +62,8 @@ def run(recording: Recording, import_output: bytes) -> Exit:
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     child = _Child(pid, terminal, code_reader)
     with (artifacts / "stdout").open("w", encoding="utf-8", newline="") as stdout:
-        events = BoundedEventFilter(
+        events = output.EventParser(
+            mark,
             stdout,
             lambda event: runner.event_callback(handover.complete(event)),
             suppress_ansible_output=True,

@@ -12,7 +12,7 @@ from typing import Any
 
 from ansible.plugins.loader import PluginLoader
 
-from trimtab.engine.warm.accelerators.patching import CORE, around
+from trimtab.engine.patching import CORE, around
 
 _PLUGINS = {
     "become": "runas su sudo",

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from types import FrameType
 
-from trimtab.engine.warm.accelerators.patching import CORE
+from trimtab.engine.patching import CORE
 
 
 def install() -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.playbook import base
 
-from trimtab.engine.warm.accelerators.patching import CORE
+from trimtab.engine.patching import CORE
 
 _UNCHANGING = {type(None), bool, int, float, str}
 _CARRIED = {"_loader", "_variable_manager", "_origin", "_validated", "_finalized", "_uuid", "_ds"}

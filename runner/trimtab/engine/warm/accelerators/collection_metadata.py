@@ -10,8 +10,8 @@ from typing import Any
 import ansible
 from ansible.utils.collection_loader import _collection_finder
 
+from trimtab.engine.patching import around
 from trimtab.engine.warm import memo
-from trimtab.engine.warm.accelerators.patching import around
 
 _BUILTIN = Path(ansible.__file__).with_name("config") / "ansible_builtin_runtime.yml"
 

@@ -17,8 +17,8 @@ from jinja2 import Environment, nodes
 from jinja2.compiler import CodeGenerator
 from jinja2.environment import TemplateExpression
 
+from trimtab.engine.patching import CORE, around
 from trimtab.engine.warm import memo
-from trimtab.engine.warm.accelerators.patching import CORE, around
 
 Plugins = tuple[tuple[str, str, str], ...]
 """For each filter and test: which of the two it is, its name, and how it is called."""

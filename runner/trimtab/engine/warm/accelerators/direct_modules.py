@@ -18,9 +18,9 @@ from ansible.executor.interpreter_discovery import InterpreterDiscoveryRequiredE
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from trimtab.engine.warm import boot, ordinary_path
+from trimtab.engine.patching import CORE, around
+from trimtab.engine.warm import ordinary_path, settings
 from trimtab.engine.warm.accelerators import known, late_fork, module_host
-from trimtab.engine.warm.accelerators.patching import CORE, around
 
 _PROFILE = "legacy"
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -164,7 +164,7 @@ def _environment(action: Any) -> dict[str, str]:
     action._compute_environment_string(given)
     environment = {"".join(str(name)): "".join(str(value)) for name, value in given.items()}
     for name, value in environment.items():
-        needs_new_process = boot.READ_AT_START.match(name) and os.environ.get(name) != value
+        needs_new_process = settings.READ_AT_START.match(name) and os.environ.get(name) != value
         if needs_new_process or not _SHELL_NAME.fullmatch(name) or "\0" in value:
             raise _Ordinary("environment")
     return environment

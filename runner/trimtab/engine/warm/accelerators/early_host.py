@@ -9,8 +9,8 @@ from typing import Any
 
 from ansible.playbook.task import Task
 
+from trimtab.engine.patching import CORE, around
 from trimtab.engine.warm.accelerators import known, late_fork, module_host
-from trimtab.engine.warm.accelerators.patching import CORE, around
 
 _RESOLVED = "_resolved_action" if CORE >= (2, 19) else "resolved_action"
 

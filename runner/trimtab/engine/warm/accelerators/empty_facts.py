@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.vars import manager
 
-from trimtab.engine.warm.accelerators.patching import around
+from trimtab.engine.patching import around
 
 
 def install() -> None:

@@ -8,16 +8,16 @@ not take at once still goes by file.
 import contextlib
 import json
 import socket
-from pathlib import Path
+import sys
 from types import ModuleType
 from typing import Any
 
 from ansible.plugins.loader import PluginLoader
-from ansible_runner.utils import get_callback_dir
 
-from trimtab.engine.warm.accelerators.patching import around
+from trimtab.engine.jobs.layout import CALLBACK_FOLDER
+from trimtab.engine.patching import around
 
-_CALLBACK = str(Path(get_callback_dir(), "awx_display.py"))
+_CALLBACK = str(CALLBACK_FOLDER / "awx_display.py")
 _MAX_BYTES = 2**16
 
 
@@ -69,5 +69,7 @@ def install() -> None:
 def _load(original: Any, *args: Any, **options: Any) -> Any:
     module = original(*args, **options)
     if Handover.current and getattr(module, "__file__", None) == _CALLBACK:
-        module.event_context.cache = _DataWriter(module, Handover.current)
+        module.event_context.cache = _DataWriter(
+            sys.modules[module.CallbackModule.__module__], Handover.current
+        )
     return module

@@ -22,9 +22,9 @@ from ansible.playbook.loop_control import LoopControl
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
+from trimtab.engine.patching import CORE, around
 from trimtab.engine.warm import ordinary_path, shared_state
 from trimtab.engine.warm.accelerators import known, kube_clients, late_fork
-from trimtab.engine.warm.accelerators.patching import CORE, around
 
 
 class InlineWorker(WorkerProcess):

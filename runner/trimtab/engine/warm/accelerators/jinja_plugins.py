@@ -9,8 +9,8 @@ from typing import Any
 from ansible.plugins.loader import Jinja2Loader
 from ansible.utils.display import Display
 
+from trimtab.engine.patching import around
 from trimtab.engine.warm.accelerators import quiet
-from trimtab.engine.warm.accelerators.patching import around
 
 _found: dict[tuple[str, str], Any] = {}
 

@@ -16,9 +16,9 @@ from ansible.plugins import loader as loaders
 from ansible.utils.display import Display
 from ansible.utils.multiprocessing import context as multiprocessing_context
 
+from trimtab.engine.patching import CORE, around
 from trimtab.engine.warm import ordinary_path
 from trimtab.engine.warm.accelerators import known
-from trimtab.engine.warm.accelerators.patching import CORE, around
 
 
 class ForkFinishedIt(BaseException):

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from trimtab.engine.warm.accelerators.patching import around
+from trimtab.engine.patching import around
 
 # Anything but printable ASCII and newlines; tags and directives; `?`; a comment with no space.
 _DISPUTED = re.compile(r"[^\n -~]|^%|(?:^|[\s,\[{])!|\?|[|>][-+\d]*#|:[,\[\]{}]", re.MULTILINE)

@@ -10,7 +10,7 @@ import contextlib
 from types import SimpleNamespace
 from typing import Any
 
-from trimtab.engine.warm.accelerators.patching import CORE
+from trimtab.engine.patching import CORE
 
 
 def install() -> None:

@@ -22,9 +22,9 @@ from ansible.module_utils.common import warnings as module_warnings
 from ansible.utils.display import Display
 
 from trimtab.engine.jobs import processes
+from trimtab.engine.patching import CORE
 from trimtab.engine.warm import shared_state
 from trimtab.engine.warm.accelerators import kube_clients
-from trimtab.engine.warm.accelerators.patching import CORE
 from trimtab.engine.warm.descriptors import anonymous_file, read_all, reopen_standard_streams
 from trimtab.engine.warm.freshness import Imports
 

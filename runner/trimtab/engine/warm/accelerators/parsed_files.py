@@ -12,9 +12,9 @@ from typing import Any
 
 from ansible.parsing.dataloader import DataLoader
 
+from trimtab.engine.patching import CORE, around
 from trimtab.engine.warm import memo
 from trimtab.engine.warm.accelerators import quiet
-from trimtab.engine.warm.accelerators.patching import CORE, around
 
 
 def install() -> None:

@@ -6,7 +6,7 @@ result is the same: fresh containers, with every text that might be a template l
 
 from typing import Any
 
-from trimtab.engine.warm.accelerators.patching import CORE, around
+from trimtab.engine.patching import CORE, around
 
 _SCALARS = {type(None), bool, int, float}
 _TEXTS: set[type] = {str}

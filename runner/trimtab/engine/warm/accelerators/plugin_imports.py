@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from ansible.plugins.loader import Jinja2Loader, PluginLoader
 
+from trimtab.engine.patching import around
 from trimtab.engine.warm import shared_state
 from trimtab.engine.warm.accelerators import known, late_fork
-from trimtab.engine.warm.accelerators.patching import around
 
 
 class _Import(NamedTuple):

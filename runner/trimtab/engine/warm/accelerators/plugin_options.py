@@ -14,8 +14,8 @@ from ansible import constants
 from ansible.plugins import get_plugin_class
 from ansible.plugins.loader import PluginLoader
 
+from trimtab.engine.patching import around
 from trimtab.engine.warm import memo
-from trimtab.engine.warm.accelerators.patching import around
 
 _PACKAGES = tuple(f"{Path(package.__file__).parent}/" for package in (ansible, ansible_runner))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from trimtab.engine.warm.accelerators.patching import around
+from trimtab.engine.patching import around
 
 
 class _Warnings:

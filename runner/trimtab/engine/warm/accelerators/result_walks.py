@@ -9,7 +9,7 @@ import contextlib
 import json
 from typing import Any
 
-from trimtab.engine.warm.accelerators.patching import CORE
+from trimtab.engine.patching import CORE
 
 _TEXT = {str}
 _SCALARS = {type(None), bool, int, float, str}

@@ -12,8 +12,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from trimtab.engine.patching import around
 from trimtab.engine.warm.accelerators.direct_modules import why_not_local
-from trimtab.engine.warm.accelerators.patching import around
 
 
 def install() -> None:

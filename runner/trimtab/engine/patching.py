@@ -1,4 +1,4 @@
-"""The one way in which accelerators change other people's code."""
+"""The one way in which the engine changes other people's code."""
 
 import functools
 from collections.abc import Callable
