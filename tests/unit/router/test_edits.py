@@ -1,6 +1,6 @@
 """DeploymentConfig edits on a Deployment."""
 
-from contextlib import suppress
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -154,10 +154,22 @@ EDITS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=400)
-@given(st.lists(EDITS, min_size=1, max_size=2))
-def test_any_edits_give_a_deployment_or_a_clear_refusal(edits):
-    with suppress(InputError):
-        built = workload(edits=edits)
-        assert built.deployment["metadata"]["name"] == "router"
-        assess(built.deployment, [node("a")], [])
+def test_any_edits_give_a_deployment_or_a_clear_refusal():
+    unedited, outcomes = workload().deployment, Counter()
+
+    @settings(max_examples=400)
+    @given(st.lists(EDITS, min_size=1, max_size=2))
+    def attempt(edits):
+        try:
+            deployment = workload(edits=edits).deployment
+        except InputError as error:
+            assert all(problem.startswith("edits") for problem in error.problems)
+            outcomes["refused"] += 1
+        else:
+            assert deployment["metadata"]["name"] == "router"
+            assert dig(deployment, *POD.split("."), "containers")
+            assess(deployment, [node("a")], [])
+            outcomes["changed" if deployment != unedited else "unchanged"] += 1
+
+    attempt()
+    assert min(outcomes["changed"], outcomes["refused"]) >= 40, outcomes
