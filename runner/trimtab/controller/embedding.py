@@ -6,7 +6,8 @@ from typing import Any
 
 from trimtab.config.settings import Settings
 from trimtab.controller.operator import Operator
-from trimtab.run.observer import Observer, Report, Run
+from trimtab.controller.reconcile.observer import Observer, Run
+from trimtab.run.messages import Report
 from trimtab.run.verdict import Verdict
 
 VerdictHandler = Callable[[Mapping[str, Any], Verdict], None]

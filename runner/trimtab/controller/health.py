@@ -3,11 +3,11 @@
 import asyncio
 import time
 
-from trimtab.controller.leadership import lease
 from trimtab.controller.leadership.election import Election
 from trimtab.controller.probes import Probes
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.engine import Engine
+from trimtab.system import deadline
 
 _ENGINE_PERIOD = 5
 _ELECTION_STUCK_AFTER = 300
@@ -57,6 +57,6 @@ class Health:
         return missing
 
     def _stuck(self) -> str | None:
-        if self.election and lease.now() - self.election.last_round > _ELECTION_STUCK_AFTER:
+        if self.election and deadline.now() - self.election.last_round > _ELECTION_STUCK_AFTER:
             return "the election is stuck"
         return None

@@ -17,11 +17,12 @@ from trimtab.controller.health import Health
 from trimtab.controller.leadership.election import Election
 from trimtab.controller.probes import Probes
 from trimtab.controller.reconcile.artifacts import Artifacts
+from trimtab.controller.reconcile.observer import Observer
 from trimtab.controller.reconcile.root import claim_root
 from trimtab.controller.replicas import new_election, new_identity
 from trimtab.controller.supervisor import Supervisor
 from trimtab.controller.workers import Workers
-from trimtab.run.observer import Observer
+from trimtab.kube.fence import LeaseFence
 from trimtab.system import listeners
 
 log = structlog.get_logger(logger_name="operator")
@@ -96,7 +97,7 @@ class Operator:
         if election:
             supervisor.essential("election", election.run)
         else:
-            workers.take(0, fence=lambda: None)
+            workers.take(0, LeaseFence())
         log.info(
             "Started",
             version=version("trimtab"),

@@ -12,7 +12,7 @@ from trimtab.controller.queue.work_queue import Gone, WorkQueue
 from trimtab.controller.reconcile.reconciler import Reconciler
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.engine import Engine
-from trimtab.kube.route import Fence
+from trimtab.kube.fence import LeaseFence
 from trimtab.model.objects import Key
 
 log = structlog.get_logger(logger_name="queue")
@@ -30,7 +30,7 @@ class Workers:
         """`on_finished` gets None for a reconcile that raised."""
         self._queue, self._reconciler = queue, reconciler
         self._primaries, self._engine, self._on_finished = primaries, engine, on_finished
-        self._fences: dict[int, Fence] = {}
+        self._fences: dict[int, LeaseFence] = {}
         self._runs: dict[Key, asyncio.Task[Result]] = {}
 
     async def run(self) -> None:
@@ -42,7 +42,7 @@ class Workers:
                 case ticket:
                     self._start(ticket)
 
-    def take(self, shard: int, fence: Fence) -> None:
+    def take(self, shard: int, fence: LeaseFence) -> None:
         """Start to run a shard's resources. Each is run once, as its history is unknown."""
         self._fences[shard] = fence
         self._queue.open(shard)

@@ -7,13 +7,13 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Self
 
 import structlog
 
 from trimtab.engine import wire
-from trimtab.engine.interface import Event, Exit, Job
+from trimtab.engine.interface import Companion, Event, Exit, Job
 
 log = structlog.get_logger(__name__)
 
@@ -30,13 +30,13 @@ class EngineDown(Exception):
 class ForkServer:
     """One fork server process. It ends when its control socket closes."""
 
-    def __init__(self, engine: str, environment: Mapping[str, str]) -> None:
+    def __init__(self, engine: str, environment: Mapping[str, str], companion: str) -> None:
         self._control, theirs = socket.socketpair()
         self._control.setblocking(False)
         with theirs:
             try:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "trimtab.engine.jobs.server", engine],
+                    [sys.executable, "-P", "-m", "trimtab.engine.jobs.server", engine, companion],
                     stdin=theirs.fileno(),
                     env=environment,
                     # A signal to the runner's process group must not end plays that may drain.
@@ -59,12 +59,12 @@ class ForkServer:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def open_channel(self) -> socket.socket:
+    def open_channel(self, descriptors: Sequence[int]) -> socket.socket:
         """Have a process forked for one job, and give the socket that leads to it."""
         ours, theirs = socket.socketpair()
         with theirs:
             try:
-                socket.send_fds(self._control, [b"j"], [theirs.fileno()])
+                socket.send_fds(self._control, [b"j"], [theirs.fileno(), *descriptors])
             except OSError:
                 ours.close()
                 raise
@@ -94,9 +94,16 @@ class Channel:
         self._writer = writer
         self.keeper: int | None = None
 
+    @classmethod
+    async def over(cls, connection: socket.socket) -> Self:
+        return cls(*await asyncio.open_unix_connection(sock=connection, limit=wire.MAX_LINE_BYTES))
+
     async def follow(self, job: Job, on_event: Callable[[Event], None]) -> Exit | None:
         """Send the job and pass on its events. None means that its keeper vanished."""
         self._writer.write(wire.encode_job(job))
+        return await self.outcome(on_event)
+
+    async def outcome(self, on_event: Callable[[Event], None] = lambda event: None) -> Exit | None:
         try:
             async with asyncio.timeout(FORK_SECONDS):
                 kind, body = await self._receive()
@@ -152,11 +159,14 @@ class Channel:
         return True
 
 
+_Talk = Callable[[Channel], Awaitable[Exit | None]]
+
+
 class ForkingEngine:
     """Both engines. They differ only in what the fork server loads and how a job runs Ansible."""
 
-    def __init__(self, name: str, environment: Mapping[str, str]) -> None:
-        self._name = name
+    def __init__(self, name: str, environment: Mapping[str, str], companion: str) -> None:
+        self._name, self._companion = name, companion
         self._environment = dict(environment)
         self._server: ForkServer | None = None
         self._starting: asyncio.Task[ForkServer | str] | None = None
@@ -164,28 +174,30 @@ class ForkingEngine:
         self._going_on: dict[asyncio.Task[None], tuple[Any, Channel]] = {}
         """The finished jobs whose `async` tasks still run, each with its label."""
         self._closed = False
-        self._warned_of_shadow = False
 
     async def start(self) -> None:
         if fault := await self.fault():
             log.error("The engine cannot run jobs yet", cause=fault)
 
     async def run(self, job: Job, on_event: Callable[[Event], None]) -> Exit:
-        def pass_on(event: Event) -> None:
-            self._warn_of_shadow(event)
-            on_event(event)
+        return await self._run(lambda channel: channel.follow(job, on_event), job.label, ())
 
+    async def run_with(self, companion: Companion) -> Exit:
+        descriptors = (companion.deadline, *companion.descriptors)
+        return await self._run(Channel.outcome, companion.label, descriptors)
+
+    async def _run(self, talk: _Talk, label: Any, descriptors: Sequence[int]) -> Exit:
         # A server that dies with a job in its socket has not begun it, so a second try is safe.
         for _ in range(2):
             try:
                 server = await self._running_server()
-                channel = await self._open(server)
+                channel = await self._open(server, descriptors)
             except EngineDown as error:
                 return Exit(wire.NOT_RUN, str(error))
             if channel is None:
                 await server.stop(patience=0)
                 continue
-            if outcome := await self._follow(channel, job, pass_on):
+            if outcome := await self._follow(channel, talk, label):
                 return outcome
             if channel.keeper is not None:
                 return Exit(-signal.SIGKILL, "The process that watched over Ansible was killed")
@@ -245,7 +257,7 @@ class ForkingEngine:
             await self._server.stop(patience=0)
             self._server = None
         try:
-            server = ForkServer(self._name, self._environment)
+            server = ForkServer(self._name, self._environment, self._companion)
             try:
                 await server.wait_until_ready()
             except BaseException:
@@ -256,30 +268,27 @@ class ForkingEngine:
         self._server = server
         return server
 
-    async def _open(self, server: ForkServer) -> Channel | None:
+    async def _open(self, server: ForkServer, descriptors: Sequence[int]) -> Channel | None:
         try:
-            connection = server.open_channel()
+            connection = server.open_channel(descriptors)
         except ConnectionError:
             return None
         except OSError as error:
             raise EngineDown(f"The fork server cannot be reached: {error}") from None
-        streams = await asyncio.open_unix_connection(sock=connection, limit=wire.MAX_LINE_BYTES)
-        return Channel(*streams)
+        return await Channel.over(connection)
 
-    async def _follow(
-        self, channel: Channel, job: Job, on_event: Callable[[Event], None]
-    ) -> Exit | None:
+    async def _follow(self, channel: Channel, talk: _Talk, label: Any) -> Exit | None:
         self._channels.add(channel)
         outcome = None
         try:
-            outcome = await channel.follow(job, on_event)
+            outcome = await talk(channel)
         except BaseException:
             await channel.kill()
             raise
         finally:
             self._channels.discard(channel)
             if outcome and outcome.goes_on and not self._closed:
-                self._keep_open(channel, job.label)
+                self._keep_open(channel, label)
             else:
                 channel.close()
         return outcome
@@ -289,14 +298,3 @@ class ForkingEngine:
         wait = asyncio.create_task(channel.wait_closed(), name="async tasks")
         self._going_on[wait] = label, channel
         wait.add_done_callback(lambda _: self._going_on.pop(wait)[1].close())
-
-    def _warn_of_shadow(self, event: Event) -> None:
-        if event.get("event") != "trimtab_on_start" or self._warned_of_shadow:
-            return
-        if shadow := event["event_data"].get("shadow"):
-            self._warned_of_shadow = True
-            log.warning(
-                "Another version of the collection trimtab.k8s hides the runner's own copy; "
-                "remove it, or install the same version",
-                **shadow,
-            )

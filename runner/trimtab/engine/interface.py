@@ -62,6 +62,21 @@ class Exit:
     """How often the fast path stepped aside, by reason."""
     goes_on: bool = False
     """Whether `async` tasks of the job are still running."""
+    cancelled: bool = False
+
+
+class Companion(NamedTuple):
+    """A process beside the recorder, which makes the job and takes its events.
+
+    It is a fork that calls `main(keeper, deadline, *descriptors)` of the engine's companion module,
+    and talks to `keeper` as the caller of `Engine.run` would.
+    """
+
+    deadline: int
+    """The descriptor of a `SharedDeadline`, past which the job is cancelled."""
+    descriptors: tuple[int, ...]
+    label: Any = None
+    """As for a job."""
 
 
 class Engine(Protocol):
@@ -73,6 +88,12 @@ class Engine(Protocol):
 
         Only its `async` tasks may outlast the call. Cancelling the call kills the job's whole
         process tree, those too, before the call ends.
+        """
+
+    async def run_with(self, companion: Companion) -> Exit:
+        """Like `run`, but the caller sees neither the job nor its events.
+
+        On a cancellation the play is killed first, and the companion has some seconds to end.
         """
 
     async def end_async_tasks(self, chosen: Callable[[Any], bool]) -> None:

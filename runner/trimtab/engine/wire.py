@@ -3,6 +3,7 @@
 The runner sends the job. The job answers with `keeper`, any number of `event`, and `exit`.
 If its `async` tasks go on after that, the socket stays open until they have ended.
 The runner cancels a job by closing its end, so a runner that dies cancels all of its jobs.
+A job with a companion has that same talk with it, and tells the runner only `keeper` and `exit`.
 """
 
 import json

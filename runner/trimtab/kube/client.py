@@ -13,18 +13,18 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlencode, urlsplit
 
 import aiohttp
 import structlog
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.access import Access
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.retry import (
     REQUEST_SECONDS,
     Retries,
     asked_delay,
 )
-from trimtab.kube.credentials import Credentials
 from trimtab.kube.decoding import decode_answer
 from trimtab.kube.errors import ApiError, UnreachableError
 from trimtab.kube.route import CONNECT_TIMEOUT, Call, Fence, Route
@@ -40,13 +40,24 @@ _RESET = (errno.ECONNRESET, errno.EPIPE)
 _HUNG_UP = (ConnectionResetError, ssl.SSLEOFError, aiohttp.ServerDisconnectedError)
 
 
+class Login(Protocol):
+    access: Access
+
+    def current(self) -> Access: ...
+
+    async def renew(self, refused: Access) -> None: ...
+
+    async def close(self) -> None: ...
+
+
 class Client:
-    def __init__(self, credentials: Credentials, more_endpoints: Sequence[str] = ()) -> None:
+    def __init__(self, credentials: Login, more_endpoints: Sequence[str] = ()) -> None:
         self.credentials = credentials
         self.responses: Counter[tuple[str, str, str]] = Counter()
         """Requests so far, by status code, method and host."""
         self._endpoints = list(dict.fromkeys([credentials.access.server, *more_endpoints]))
-        self._turn = 0
+        self.turn = 0
+        """How many routes have been given up, which also tells the endpoint in use."""
         self._route: Route | None = None
         self._answering = self._endpoints[0]
         self._retiring: dict[asyncio.Task[None], Route] = {}
@@ -121,6 +132,12 @@ class Client:
         except (OSError, EOFError) as error:
             raise self._give_up(route, error) from error
 
+    def take_turn(self, turn: int) -> None:
+        """Go where another client of the same endpoints has gone, and give up the present route."""
+        self.turn, self._answering = turn, self._endpoints[turn % len(self._endpoints)]
+        if self._route:
+            self._retire(self._route, interrupt=True)
+
     async def close(self) -> None:
         routes = [*self._retiring.values(), *([self._route] if self._route else [])]
         self._route = None
@@ -176,7 +193,7 @@ class Client:
         if not self._route:
             # Every API server presents the cluster's name, but perhaps not its own address.
             name = access.server_name or urlsplit(self._endpoints[0]).hostname
-            self._route = Route(self._endpoints[self._turn], access, name)
+            self._route = Route(self._endpoints[self.turn % len(self._endpoints)], access, name)
         return self._route
 
     def _give_up(self, route: Route, error: Exception) -> UnreachableError:
@@ -190,7 +207,7 @@ class Client:
 
     def _move_on(self, route: Route) -> None:
         if route is self._route:
-            self._turn = (self._turn + 1) % len(self._endpoints)
+            self.turn += 1
             self._retire(route, interrupt=True)
 
     def _retire(self, route: Route, *, interrupt: bool) -> None:

@@ -28,10 +28,14 @@ class Resource:
         return self.path(key.namespace, key.name)
 
 
+Served = dict[tuple[str, str], list[Resource]]
+"""By group and version."""
+
+
 class Discovery:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._known: dict[tuple[str, str], list[Resource]] = {}
+        self.known: Served = {}
 
     async def by_kind(self, gvk: GVK) -> Resource:
         if found := await self._find(gvk.group, gvk.version, lambda each: each.gvk == gvk):
@@ -43,17 +47,17 @@ class Discovery:
 
     def forget(self, gvk: GVK) -> None:
         """Drop what is known of a kind that answered 404: it may come back in another shape."""
-        self._known.pop((gvk.group, gvk.version), None)
+        self.known.pop((gvk.group, gvk.version), None)
 
     async def _find(
         self, group: str, version: str, wanted: Callable[[Resource], bool]
     ) -> Resource | None:
-        if found := next(filter(wanted, self._known.get((group, version), ())), None):
+        if found := next(filter(wanted, self.known.get((group, version), ())), None):
             return found
         if not (listing := await self._client.find(_root(group, version))):
             return None
-        self._known[group, version] = _resources(group, version, listing.get("resources") or [])
-        return next(filter(wanted, self._known[group, version]), None)
+        self.known[group, version] = _resources(group, version, listing.get("resources") or [])
+        return next(filter(wanted, self.known[group, version]), None)
 
 
 def _root(group: str, version: str) -> str:

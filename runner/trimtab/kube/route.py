@@ -12,8 +12,8 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.access import Access
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.retry import REQUEST_SECONDS
-from trimtab.kube.credentials import Access
 from trimtab.kube.errors import ApiError
 
 Fence = Callable[[], None]

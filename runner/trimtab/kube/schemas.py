@@ -24,7 +24,7 @@ _PAUSES = (0.25, 0.25, 0.5, 0.5, 0.5, 1, 1, 2, 4)
 
 
 @dataclass(frozen=True)
-class _Edition:
+class Edition:
     shape: Shape
     etag: str = ""
 
@@ -32,34 +32,34 @@ class _Edition:
 class Schemas:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._known: dict[GVK, _Edition] = {}
+        self.known: dict[GVK, Edition] = {}
 
     async def shape(self, gvk: GVK) -> Shape:
         """Ask each time, since a CRD can change. An unchanged one costs an empty answer."""
         try:
-            self._known[gvk] = await self._published(gvk)
+            self.known[gvk] = await self._published(gvk)
         except KubeError as error:
-            if gvk not in self._known:
+            if gvk not in self.known:
                 raise
             log.warning("Using the schema that was last read", kind=gvk.kind, error=str(error))
-        return self._known[gvk].shape
+        return self.known[gvk].shape
 
-    async def _published(self, gvk: GVK) -> _Edition:
+    async def _published(self, gvk: GVK) -> Edition:
         for pause in _PAUSES:
             if edition := await self._fetch(gvk):
                 return edition
             if not await self._client.find(_ROOT):
-                if gvk not in self._known:
+                if gvk not in self.known:
                     log.warning(
                         f"The server has no {_ROOT}, so the keys of maps are converted like fields",
                         kind=gvk.kind,
                     )
-                return self._known.get(gvk) or _Edition(UNKNOWN)
+                return self.known.get(gvk) or Edition(UNKNOWN)
             await asyncio.sleep(pause)
         raise ApiError(404, f"the server has not published it under {_ROOT}")
 
-    async def _fetch(self, gvk: GVK) -> _Edition | None:
-        known = self._known.get(gvk)
+    async def _fetch(self, gvk: GVK) -> Edition | None:
+        known = self.known.get(gvk)
         headers = {"Accept": "application/json"}
         if known and known.etag:
             headers["If-None-Match"] = known.etag
@@ -69,4 +69,4 @@ class Schemas:
                 return known if response.status == 304 else None
             await raise_for_refusal(response)
             shape = shape_of(gvk, decode_answer(await response.read()))
-            return _Edition(shape, response.headers.get("ETag", "")) if shape else None
+            return Edition(shape, response.headers.get("ETag", "")) if shape else None

@@ -50,8 +50,8 @@ class Cause:
     """Paths such as `spec.replicas`, or the progress made. Never values, which may be secret."""
     manager: str = ""
     """Who made the change, as far as `managedFields` tells."""
-    contested: str | None = None
-    """Set if the resource's own last run led to this change: the field, or "" for the object."""
+    contested: bool = False
+    """The resource's own last run led to this change."""
     spec: tuple[str, int] | None = None
     """The UID and generation, if the change is a new spec of the resource itself."""
     version: Version | None = field(default=None, compare=False)
@@ -60,7 +60,7 @@ class Cause:
     @property
     def may_be_echo(self) -> bool:
         """Say whether the resource's own runs could be behind this. Others' edits never are."""
-        return self.reason not in EDITS or self.contested is not None
+        return self.reason not in EDITS or self.contested
 
     def is_covered_by(self, read: tuple[str, int]) -> bool:
         """Say whether a run that has read this UID and generation has seen the change already."""

@@ -9,8 +9,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from trimtab.controller.queue.outcome import Again, Done, Outcome
 from trimtab.controller.queue.schedule import Ticket
+from trimtab.controller.reconcile.observer import Observer, Run
 from trimtab.model.objects import GVK
-from trimtab.run.observer import Observer, Report, Run
+from trimtab.run.messages import Report
 
 # Each set has ansible-operator's bounds from 1 ms up, for rules that name one, and more.
 GO_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)

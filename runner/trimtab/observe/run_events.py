@@ -2,13 +2,14 @@
 
 from typing import Literal
 
+from trimtab.controller.reconcile.observer import Observer, Run
 from trimtab.controller.status.conditions import has_failed
 from trimtab.controller.status.events import Event, EventPublisher
 from trimtab.model import objects
 from trimtab.model.cause import Reason
 from trimtab.model.durations import format_duration
 from trimtab.model.objects import Key
-from trimtab.run.observer import Observer, Report, Run
+from trimtab.run.messages import Report
 
 
 class RunEvents(Observer):

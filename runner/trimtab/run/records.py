@@ -9,13 +9,14 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from trimtab.model import objects
 from trimtab.model.cause import Cause
+from trimtab.model.footprint import ABSENT, Footprint
 from trimtab.model.objects import Key
-from trimtab.run.observer import Report, Run
+from trimtab.run.messages import Printed, Report
 from trimtab.system.files import write_private
 
 Summary = dict[str, Any]
@@ -23,12 +24,6 @@ Summary = dict[str, Any]
 FILE_NAME = "trimtab.jsonl"
 _VERSION = 1
 _MOST_LISTED = 200
-
-
-class Printed(NamedTuple):
-    first: int
-    """The number of the first entry. Those before it were not kept."""
-    entries: list[str]
 
 
 def describe_object(key: Key) -> dict[str, str]:
@@ -46,50 +41,73 @@ def describe_cause(cause: Cause) -> dict[str, Any]:
     }
 
 
-def opening(run: Run, replica: str) -> Summary:
-    return {
-        "id": run.ident,
-        "replica": replica,
-        "uid": objects.uid(run.resource),
-        "generation": objects.generation(run.resource),
-        "finalizing": run.finalizing,
-        "started": run.started.isoformat(timespec="microseconds"),
-        "waitedSeconds": round(run.ticket.waited, 3),
-        "causes": [describe_cause(cause) for cause in run.ticket.causes],
-        "state": "running",
-    }
-
-
-def closing(run: Run, report: Report | None) -> Summary:
-    """Return what the end of a run adds to its summary. One that was stopped has no report."""
-    if not report:
-        return {"state": "stopped", "seconds": round(run.elapsed, 3)}
+def closing(report: Report) -> Summary:
+    """Return what the end of a run adds to its summary."""
+    if report.stopped:
+        return stopped(report.seconds)
     verdict = report.verdict
     failures = sorted(verdict.failures, key=lambda each: each.handling != "fatal")
-    writes = list(dict.fromkeys(report.writes))
     return {
         "state": "succeeded" if verdict.succeeded else "failed",
         "seconds": round(report.seconds, 3),
         "message": verdict.message,
-        "failures": run.mask.within([asdict(each) for each in failures[:_MOST_LISTED]]),
+        "failures": [asdict(each) for each in failures[:_MOST_LISTED]],
         "recap": asdict(verdict.recap) if verdict.recap else None,
-        "writes": [
-            {"verb": verb, "object": describe_object(key), "subresource": subresource}
-            for verb, key, subresource in writes[:_MOST_LISTED]
-        ],
-        "writeCount": len(writes),
+        **_describe_footprint(report.footprint),
         "slowestTasks": [
             {"task": task, "seconds": round(seconds, 3)} for seconds, task in report.slowest
         ],
     }
 
 
-def store(run: Run, summary: Summary, printed: Printed) -> None:
+def stopped(seconds: float) -> Summary:
+    return {"state": "stopped", "seconds": round(seconds, 3)}
+
+
+def _describe_footprint(footprint: Footprint) -> Summary:
+    return {
+        "writes": [
+            {"verb": verb, "object": describe_object(key), "subresource": subresource}
+            for verb, key, subresource in islice(footprint.writes, _MOST_LISTED)
+        ],
+        "writeCount": len(footprint.writes),
+        "reads": [
+            {
+                "object": describe_object(Key(*read[:3])),
+                "labelSelector": str(read.selector),
+                "fieldSelector": read.field_selector,
+                "absent": answer == ABSENT,
+            }
+            for read, answer in islice(footprint.reads.items(), _MOST_LISTED)
+        ],
+        "readCount": len(footprint.reads),
+        "rights": [
+            right._asdict() | {"tasks": tasks}
+            for right, tasks in islice(footprint.rights.items(), _MOST_LISTED)
+        ],
+        "outside": [
+            {"task": task, "means": means}
+            for task, means in islice(footprint.outside.items(), _MOST_LISTED)
+        ],
+        "footprintComplete": footprint.complete,
+    }
+
+
+def path_of(directory: Path, ident: str) -> Path:
+    return directory / "artifacts" / ident / FILE_NAME
+
+
+def store(directory: Path, summary: Summary, printed: Printed) -> None:
     # A run that was refused before Ansible started has no folder yet.
-    run.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    run.artifacts.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = path_of(directory, summary["id"])
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     lines = ({"version": _VERSION, "run": summary}, printed._asdict())
-    write_private(run.artifacts / FILE_NAME, "".join(f"{json.dumps(each)}\n" for each in lines))
+    try:
+        write_private(path, "".join(f"{json.dumps(each)}\n" for each in lines))
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
 
 
 def latest(directory: Path, uid: str, count: int) -> list[tuple[Path, Summary]]:

@@ -8,7 +8,7 @@ from typing import Any
 from trimtab.model.shapes import UNKNOWN, Shape
 
 _ACRONYMS = ("HTTP", "URL", "IP")
-_NUMBER_PAIR = re.compile(r"([a-zA-Z])([0-9]+)([a-zA-Z][0-9]+)")
+_NUMBER_PAIR = re.compile(r"([a-zA-Z])([0-9]++)([a-zA-Z][0-9]+)")
 _CASE_CHANGE = re.compile(r"[A-Z][a-z]|[a-z][A-Z]")
 
 
@@ -65,15 +65,15 @@ def _set_apart(acronym: str, key: str) -> str:
 
 
 def _words(key: str) -> list[str]:
-    words = [""]
+    words: list[list[str]] = [[]]
     for index, character in enumerate(key):
         if character in " _-":
-            words.append("")
+            words.append([])
         elif not (words[-1] and _CASE_CHANGE.match(key, index)):
-            words[-1] += character
+            words[-1].append(character)
         elif character.isupper():
-            words.append(character)
+            words.append([character])
         else:
-            words[-1] += character
-            words.append("")
-    return words
+            words[-1].append(character)
+            words.append([])
+    return ["".join(word) for word in words]

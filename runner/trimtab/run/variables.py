@@ -12,6 +12,8 @@ from trimtab.model.objects import MAX_DEPTH, Key, Object
 from trimtab.model.shapes import UNKNOWN, Shape
 from trimtab.run.snake_case import convert_keys, depends_on_shape, snake_case
 
+TOO_DEEP = f"The resource is nested more than {MAX_DEPTH} levels deep"
+
 _META = "ansible_operator_meta"
 _JINJA = re.compile(r"\{[{%]")
 
@@ -41,7 +43,7 @@ def extra_vars(
     watch: Watch, obj: Mapping[str, Any], *, finalizing: bool, shape: Shape = UNKNOWN
 ) -> Variables:
     if objects.is_too_deep(obj):
-        raise RefusedError(f"The resource is nested more than {MAX_DEPTH} levels deep")
+        raise RefusedError(TOO_DEEP)
     spec, converts = _spec(obj), watch.snake_case_parameters
     parameters = convert_keys(spec, shape.at("spec")) if converts else spec
     keys = {snake_case(key) if converts else key: key for key in sorted(spec)}

@@ -2,10 +2,9 @@
 
 import ipaddress
 import ssl
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cryptography import x509
@@ -13,10 +12,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from trimtab.system.files import write_private
+from trimtab.system.files import present, write_private
 
-_LIFETIME = timedelta(days=3650)
-_CLOCK_SKEW = timedelta(days=1)
+# A key dies with its process or its sandbox. Dates would add only a way for a wrong clock to fail.
+_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 _SIGNING_ONLY = x509.KeyUsage(
     digital_signature=True,
     key_cert_sign=True,
@@ -55,10 +54,7 @@ class KeyPair:
         )
 
     def load_into(self, context: ssl.SSLContext) -> ssl.SSLContext:
-        # The ssl module reads keys from files only.
-        with tempfile.TemporaryDirectory() as directory:
-            context.load_cert_chain(*self.write(Path(directory), "tls"))
-        return context
+        return present(context, self.certificate_pem + self.key_pem)
 
     def server_context(self) -> ssl.SSLContext:
         return self.load_into(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
@@ -94,14 +90,13 @@ def issue(
 
 
 def _builder(subject: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
     return (
         x509.CertificateBuilder()
         .subject_name(subject)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now - _CLOCK_SKEW)
-        .not_valid_after(now + _LIFETIME)
+        .not_valid_before(_ALWAYS[0])
+        .not_valid_after(_ALWAYS[1])
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
 

@@ -1,6 +1,7 @@
 """Files that hold credentials, and so are never readable by others, even for a moment."""
 
 import os
+import ssl
 from pathlib import Path
 
 
@@ -9,3 +10,11 @@ def write_private(path: Path, content: str | bytes) -> Path:
     with os.fdopen(descriptor, "wb") as file:
         file.write(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def present(context: ssl.SSLContext, pem: bytes) -> ssl.SSLContext:
+    """Load a certificate and its key. The ssl module wants a file, and the disk may be full."""
+    with os.fdopen(os.memfd_create("key"), "wb", buffering=0) as file:
+        file.write(pem)
+        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+    return context

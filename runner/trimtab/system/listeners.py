@@ -1,7 +1,10 @@
 """Listening sockets, and HTTP servers that no client can keep from closing."""
 
+import asyncio
 import socket
 import ssl
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -42,12 +45,37 @@ def bind_optional(asked: str | None, usual: str, flag: str) -> socket.socket | N
 class Listener:
     def __init__(self, runner: web.AppRunner) -> None:
         self._runner = runner
+        self._taken_up: set[socket.socket] = set()
+        self._greetings: set[asyncio.Task[None]] = set()
 
-    async def serve_also(self, sock: socket.socket) -> None:
-        """Without TLS."""
-        await web.SockSite(self._runner, sock).start()
+    def take_up(self, sock: socket.socket, tls: Callable[[], ssl.SSLContext] | None = None) -> None:
+        """Serve a socket that passes from one process to another, and that none may close."""
+        sock.setblocking(False)
+        self._taken_up.add(sock)
+        asyncio.get_running_loop().add_reader(sock, self._accept, sock, tls)
+
+    def put_down(self, sock: socket.socket) -> None:
+        self._taken_up.discard(sock)
+        asyncio.get_running_loop().remove_reader(sock)
+
+    def _accept(self, sock: socket.socket, tls: Callable[[], ssl.SSLContext] | None) -> None:
+        async def greet(connection: socket.socket) -> None:
+            server = self._runner.server
+            assert server
+            with suppress(OSError):  # the client has left, or does not trust us
+                await asyncio.get_running_loop().connect_accepted_socket(
+                    server, connection, ssl=tls() if tls else None
+                )
+
+        with suppress(OSError):
+            self._greetings.add(greeting := asyncio.create_task(greet(sock.accept()[0])))
+            greeting.add_done_callback(self._greetings.discard)
 
     async def close(self) -> None:
+        for sock in list(self._taken_up):
+            self.put_down(sock)
+        for greeting in self._greetings:
+            greeting.cancel()
         for connection in self._runner.server.connections if self._runner.server else ():
             if connection.transport:
                 connection.transport.abort()
@@ -55,13 +83,17 @@ class Listener:
 
 
 async def serve(
-    app: web.Application, sock: socket.socket, tls: ssl.SSLContext | None = None, **limits: Any
+    app: web.Application,
+    sock: socket.socket | None,
+    tls: ssl.SSLContext | None = None,
+    **limits: Any,
 ) -> Listener:
     runner = web.AppRunner(
         app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1, **limits
     )
     await runner.setup()
-    await web.SockSite(runner, sock, ssl_context=tls).start()
+    if sock:
+        await web.SockSite(runner, sock, ssl_context=tls).start()
     return Listener(runner)
 
 

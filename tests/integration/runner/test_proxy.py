@@ -208,7 +208,7 @@ def test_only_a_live_runs_credential_is_accepted(module_project, operator, run, 
     gate = Gate(module_project)
     thing = module_project.create(gate.spec)
     second = gate.wait()
-    assert second.server == run.server
+    assert second.server != run.server  # each worker slot has a socket
     kubeconfig = (gate.path / "modules").rename(gate.path / "kept")
     as_module = Cluster(kubeconfig, run.kubectl_path)
     assert as_module.list("v1", "ConfigMap", here)

@@ -2,9 +2,11 @@ import pytest
 
 from trimtab.controller.trigger import rules
 from trimtab.controller.trigger.cause_filter import CauseFilter
-from trimtab.controller.trigger.change import Change, Snapshot
+from trimtab.controller.trigger.change import Change
 from trimtab.model.cause import Cause, Reason, Version
+from trimtab.model.footprint import Footprint
 from trimtab.model.objects import GVK, Key
+from trimtab.model.snapshot import Snapshot
 
 KINDS = {
     "Job": "batch/v1",
@@ -148,7 +150,8 @@ def test_only_progress_up_to_what_the_run_saw_is_dropped(cause, due, late):
     cause_filter = CauseFilter()
     cause_filter.run_started(SITE)
     assert late or not cause_filter.passes(SITE, cause, 0)
-    cause_filter.saw(SITE, Version("u", "10"))
+    (footprint := Footprint()).note_seen(Version("u", "10"))
+    cause_filter.take_in(SITE, footprint, 0)
     released = cause_filter.run_ended(SITE, 1000)
     assert (cause_filter.passes(SITE, cause, 1001) if late else released == [cause]) == due
 
@@ -157,9 +160,11 @@ def test_an_object_that_a_run_deleted_starts_nothing_unless_it_is_wanted_back():
     cause_filter, gone = CauseFilter(), news(None, Reason.DEPENDENT_DELETED)
     cause_filter.run_started(SITE)
     cause_filter.passes(SITE, news("2"), 0)
-    cause_filter.deleted(SITE, "u", 0)
+    cause_filter.take_in(SITE, Footprint(wanted={"u": False}), 0)
     assert cause_filter.run_ended(SITE, 0) == []
     assert not cause_filter.passes(SITE, gone, 600)
     assert cause_filter.passes(SITE._replace(name="co-owner"), gone, 600)
-    cause_filter.wants_back(SITE, "u")
+    cause_filter.run_started(SITE)
+    cause_filter.take_in(SITE, Footprint(wanted={"u": True}), 600)
+    cause_filter.run_ended(SITE, 600)
     assert cause_filter.passes(SITE, gone, 600)

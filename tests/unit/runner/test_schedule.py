@@ -153,7 +153,7 @@ def wrote(name, gvk=POD):
     return Effect([key(name, gvk)])
 
 
-SELF_EDIT = Cause(Reason.EDITED, key(1), ("spec.n",), contested="spec.n")
+SELF_EDIT = Cause(Reason.EDITED, key(1), ("spec.n",), contested=True)
 LOOPS = {
     "its own spec": (lambda n: (SELF_EDIT, Effect([key(1)])), 10, FREE_ROUNDS),
     "one helper": (lambda n: (news("a"), wrote("a")), 10, FREE_ROUNDS),

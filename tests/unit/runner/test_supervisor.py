@@ -3,9 +3,9 @@ import time
 
 from trimtab.controller import supervisor as module
 from trimtab.controller.probes import STUCK_AFTER, Probes
+from trimtab.controller.reconcile.observer import Observer, Observers
 from trimtab.controller.supervisor import Supervisor
 from trimtab.model.backoff import Backoff
-from trimtab.run.observer import Observer, Observers
 
 
 async def nothing():

@@ -4,13 +4,16 @@ import itertools
 import pytest
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
+from trimtab.config.following import possible_owners
 from trimtab.config.watch import Finalizer
 from trimtab.controller.trigger import rules
 from trimtab.controller.trigger.attribution import Attribution, Notice
-from trimtab.controller.trigger.change import Change, Snapshot
-from trimtab.controller.trigger.inputs import Inputs, Read
+from trimtab.controller.trigger.change import Change
+from trimtab.controller.trigger.inputs import Inputs
 from trimtab.model.cause import Reason, Version
+from trimtab.model.footprint import Read
 from trimtab.model.objects import CONFIG_MAP, GVK, SECRET, Key
+from trimtab.model.snapshot import Snapshot
 
 SITE = Key(GVK("my-bars.example.com", "v1", "Site"), "web", "blog")
 PAGE = Key(CONFIG_MAP, "web", "page")
@@ -106,7 +109,7 @@ def test_an_annotated_dependent_leads_to_its_owner(watch_with, place, keys, foll
             "operator-sdk/primary-resource-type": "Site.my-bars.example.com",
         }
     )
-    owners = list(rules.possible_owners([watch_with(**keys)], place, annotated))
+    owners = list(possible_owners([watch_with(**keys)], place, annotated))
     assert owners == [SITE] * followed
 
 
@@ -121,7 +124,7 @@ def test_an_event_that_outruns_its_writes_answer_is_still_known_as_own():
     assert attribution.notice(SITE, edit_notice("2", 1), 0) == []
     assert attribution.notice(SITE, edit_notice("3", 2), 0) == []
     [(_, foreign)] = attribution.write_ended(SITE, PAGE, [Version("u", "2")], 0)
-    assert (foreign.fields, foreign.contested) == (("data.a",), "data.a")
+    assert (foreign.fields, foreign.contested) == (("data.a",), True)
 
 
 def test_a_write_is_own_only_to_its_writer_and_only_when_watched():
@@ -131,10 +134,10 @@ def test_a_write_is_own_only_to_its_writer_and_only_when_watched():
     assert attribution.notice(SITE._replace(name="co-owner"), edit_notice("2", 1), 0)
     assert attribution.notice(SITE, edit_notice("2", 1, listed=True), 0)
     assert not attribution.notice(SITE, edit_notice("2", 1), 0)
-    assert attribution.notice(SITE, edit_notice("3", 2), 3600)[0].contested is None
+    assert attribution.notice(SITE, edit_notice("3", 2), 3600)[0].contested is False
 
 
-@pytest.mark.parametrize(("chain", "contested"), [("ab", None), ("abc", None), ("abca", "data.a")])
+@pytest.mark.parametrize(("chain", "contested"), [("ab", False), ("abc", False), ("abca", True)])
 def test_resources_that_edit_each_other_in_a_circle_are_noticed(chain, contested):
     attribution, keys = Attribution(), [SITE._replace(name=name) for name in chain]
     for version, (writer, target) in enumerate(itertools.pairwise(keys)):
@@ -175,8 +178,8 @@ def test_of_owners_that_disagree_only_the_first_insists(earlier, writer, field, 
 def test_a_long_list_is_compared_by_position():
     before = list(range(20_000))
     after = [-each if each % 2 else each for each in before]
-    assert change(obj(before), obj(after)).fields[:2] == ("data.1", "data.3")
-    assert change(obj(before), obj(["new", *before])).fields == ("data.0",)
+    assert change(obj(before), obj(after), SITE).fields[:2] == ("data.1", "data.3")
+    assert change(obj(before), obj(["new", *before]), SITE).fields == ("data.0",)
 
 
 def test_inputs_match_by_name_or_selector_until_no_longer_read():

@@ -8,6 +8,7 @@ from trimtab.controller.assembly.relay import Relay
 from trimtab.controller.leadership.shard_lock import ShardLock
 from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.artifacts import Artifacts
+from trimtab.controller.reconcile.observer import Observer, Observers
 from trimtab.controller.status.events import EventPublisher
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.kube.reviews import Reviewer
@@ -16,7 +17,6 @@ from trimtab.observe.gauges import Gauges
 from trimtab.observe.metrics import Metrics
 from trimtab.observe.run_events import RunEvents
 from trimtab.observe.scrape import metrics_app, metrics_tls
-from trimtab.run.observer import Observer, Observers
 from trimtab.system import listeners
 
 
@@ -25,7 +25,7 @@ class Display:
         self._base = base
         self.metrics = Metrics(base.kinds)
         events = EventPublisher(base.client, base.identity, base.warnings)
-        own = [Console(base.settings), self.metrics, RunEvents(events)]
+        own = [Console(base.warnings), self.metrics, RunEvents(events)]
         self.observers = Observers([*own, *observers])
         base.supervisor.on_restart = lambda part: self.metrics.restarts.labels(part).inc()
         base.supervisor.auxiliary("Event publisher", events.run)

@@ -12,6 +12,7 @@ from trimtab.controller.assembly.base import Base
 from trimtab.controller.leadership.shard_lock import ShardLock
 from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.artifacts import Artifacts
+from trimtab.controller.reconcile.observer import Observers
 from trimtab.controller.replicas import own_namespace
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.model.objects import Key, Object
@@ -24,7 +25,6 @@ from trimtab.observe.relay.roster import Replica
 from trimtab.observe.relay.server import Server
 from trimtab.observe.relay.wire import Message
 from trimtab.run import records
-from trimtab.run.observer import Observers
 from trimtab.system import listeners
 from trimtab.system.certificates import new_authority
 

@@ -9,22 +9,22 @@ from trimtab.controller.assembly.watching import Watching
 from trimtab.controller.environment import ansible_environment
 from trimtab.controller.health import Health
 from trimtab.controller.reconcile.artifacts import Artifacts
+from trimtab.controller.reconcile.downlink import Parts
+from trimtab.controller.reconcile.launcher import RUN_PROCESS, Launcher
 from trimtab.controller.reconcile.reconciler import Reconciler
 from trimtab.controller.reconcile.runs import Runs
+from trimtab.controller.reconcile.slots import Slots
 from trimtab.controller.status.writer import Writers
 from trimtab.controller.supervisor import Supervisor
 from trimtab.engine import Engine, create_engine
-from trimtab.kube.schemas import Schemas
 from trimtab.observe.role_metrics import RoleMetrics
-from trimtab.run.player import Player
-from trimtab.run.proxy.server import Proxy
 from trimtab.system import listeners
 
 
 def start_engine(
     settings: Settings, scratch: Path, supervisor: Supervisor, health: Health
 ) -> Engine:
-    engine = create_engine(settings.engine, ansible_environment(settings, scratch))
+    engine = create_engine(settings.engine, ansible_environment(settings, scratch), RUN_PROCESS)
     supervisor.on_shutdown("engine", engine.close)
 
     async def keep() -> None:
@@ -38,25 +38,26 @@ def start_engine(
 async def new_reconciler(
     base: Base, watching: Watching, engine: Engine, artifacts: Artifacts, display: Display
 ) -> Reconciler:
-    proxy = Proxy(
-        base.client,
-        base.discovery,
-        watching.dependents,
-        watching.triggers,
-        base.warnings,
-        port=base.settings.proxy_port,
-        inject_owner=base.settings.inject_owner_ref,
-    )
-    base.supervisor.on_shutdown("API proxy", (await proxy.start()).close)
-    role_metrics = RoleMetrics(display.metrics.registry, proxy.sessions)
-    environment = {"TRIMTAB_METRICS_URL": await _take_role_metrics(base, role_metrics)}
+    slots, live_tokens = Slots(base.settings.proxy_port), set[str]()
+    await slots.open()
+    base.supervisor.on_shutdown("API proxy", slots.close)
+    role_metrics = RoleMetrics(display.metrics.registry, live_tokens)
     observers = display.observers
-    player = Player(engine, proxy, Schemas(base.client), observers, base.settings, environment)
+    launcher = Launcher(
+        engine,
+        slots,
+        Parts(base.client, watching.dependents, watching.triggers, observers),
+        watching.deletions,
+        base.discovery,
+        base.settings,
+        {"TRIMTAB_METRICS_URL": await _take_role_metrics(base, role_metrics)},
+        live_tokens,
+    )
     return Reconciler(
         base.watches,
         Writers(base.client, base.discovery, base.warnings),
         watching.dependents,
-        Runs(player, watching.triggers, watching.deletions, artifacts, observers),
+        Runs(launcher, watching.triggers, watching.deletions, artifacts, observers),
     )
 
 

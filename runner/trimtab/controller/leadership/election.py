@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import structlog
 
-from trimtab.controller.leadership.lease import Lease, Leases, now
+from trimtab.controller.leadership.lease import Lease, Leases
 from trimtab.controller.leadership.shard_lock import ShardLock, Work
 from trimtab.kube.errors import KubeError, UnreachableError
+from trimtab.system.deadline import now
 
 log = structlog.get_logger(logger_name="leadership")
 

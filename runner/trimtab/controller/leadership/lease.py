@@ -1,7 +1,6 @@
 """One Lease object, read and written with the verbs that client-go uses."""
 
 import math
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,13 +11,9 @@ from trimtab.controller.leadership.rules import ObservedLease, Timing
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError
 from trimtab.model.objects import Object
+from trimtab.system.deadline import now
 
 _ATTEMPTS = 5
-
-
-def now() -> float:
-    """A clock that nobody can set, and that runs on while the machine is suspended."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 @dataclass(frozen=True)

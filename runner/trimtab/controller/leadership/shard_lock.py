@@ -9,16 +9,17 @@ from typing import Protocol
 
 import structlog
 
-from trimtab.controller.leadership.lease import Lease, now
+from trimtab.controller.leadership.lease import Lease
 from trimtab.controller.leadership.rules import WriteDeadline
-from trimtab.kube.errors import FencedError, KubeError
-from trimtab.kube.route import Fence
+from trimtab.kube.errors import KubeError
+from trimtab.kube.fence import LeaseFence
+from trimtab.system.deadline import SharedDeadline, now
 
 log = structlog.get_logger(logger_name="leadership")
 
 
 class Work(Protocol):
-    def take(self, shard: int, fence: Fence) -> None: ...
+    def take(self, shard: int, fence: LeaseFence) -> None: ...
 
     async def hand_over(self, shard: int, grace: float) -> None: ...
 
@@ -28,6 +29,7 @@ class ShardLock:
         self.lease = lease
         self._shard, self._work = shard, work
         self._deadline: WriteDeadline | None = None
+        self._shared: SharedDeadline | None = None
         self._departures: set[asyncio.Task[None]] = set()
         self._alarm: asyncio.TimerHandle | None = None
         self._writing = asyncio.Lock()
@@ -49,9 +51,10 @@ class ShardLock:
                 return
             if now() < until and not self._closed:
                 self._deadline = deadline = WriteDeadline(until)
+                self._shared = SharedDeadline.at(until)
                 self._set_alarm(deadline)
                 log.info("Acquired the lease", lease=self.lease.name)
-                self._work.take(self._shard, lambda: self._check(deadline))
+                self._work.take(self._shard, LeaseFence(self.lease.name, self._shared))
 
     async def renew(self, until: float) -> None:
         async with self._writing:
@@ -61,6 +64,7 @@ class ShardLock:
                 self.lose(f"{self.lease.observed.holder} has taken it")
                 return
             deadline.extend(until, now())
+            self._share(deadline)
             self._set_alarm(deadline)
 
     def leave(self, why: str, grace: float) -> None:
@@ -81,9 +85,9 @@ class ShardLock:
         self._depart(grace)
         await asyncio.gather(*self._departures)
 
-    def _check(self, deadline: WriteDeadline) -> None:
-        if not deadline.is_valid(now()):
-            raise FencedError(f"this replica no longer holds the lease {self.lease.name}")
+    def _share(self, deadline: WriteDeadline) -> None:
+        if self._shared:
+            self._shared.move(deadline.until)
 
     def _set_alarm(self, deadline: WriteDeadline) -> None:
         if not deadline.is_valid(now()):
@@ -97,6 +101,7 @@ class ShardLock:
 
     def _end(self, deadline: WriteDeadline) -> None:
         deadline.end()
+        self._share(deadline)
         if self._alarm:
             self._alarm.cancel()
             self._alarm = None

@@ -11,11 +11,12 @@ from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 
 from trimtab.controller.leadership.election import Election, Unfitness
-from trimtab.controller.leadership.lease import Lease, Leases, now
+from trimtab.controller.leadership.lease import Lease, Leases
 from trimtab.controller.leadership.rules import ObservedLease, fair_share
 from trimtab.controller.leadership.shard_lock import ShardLock, Work
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.model.objects import Object
+from trimtab.system.deadline import now
 
 _LABEL = "trimtab/election"
 

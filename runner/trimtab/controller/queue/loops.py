@@ -71,7 +71,7 @@ class Loops:
         if any(cause.subject and not cause.may_be_echo for cause in causes):
             self._streaks.clear()  # someone's edit, which may well be the cure
             return
-        circular = any(cause.contested is not None for cause in causes)
+        circular = any(cause.contested for cause in causes)
         subjects = {cause.subject for cause in causes if cause.subject}
         for gvk in {subject.gvk for subject in subjects}:
             streak = self._streaks.setdefault(gvk, _Streak())

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+from trimtab.controller.reconcile.downlink import Downlink
+from trimtab.controller.reconcile.observer import Run
 from trimtab.kube.client import Client
 from trimtab.kube.errors import KubeError
 from trimtab.model import objects
 from trimtab.model.objects import Key
-from trimtab.run.proxy.session import Session
 
 
 class DeletedError(Exception):
@@ -35,10 +36,10 @@ class Deletions:
             del self._suspicions[key]
 
     @asynccontextmanager
-    async def stopping(self, session: Session, path: str) -> AsyncIterator[None]:
+    async def stopping(self, run: Run, process: Downlink, path: str) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(None) as limit:
-                sentry = asyncio.create_task(self._stop_once_deleted(session, path, limit))
+                sentry = asyncio.create_task(self._stop_once_deleted(run, process, path, limit))
                 try:
                     yield
                 finally:
@@ -48,8 +49,10 @@ class Deletions:
                 raise DeletedError from None
             raise
 
-    async def _stop_once_deleted(self, session: Session, path: str, limit: asyncio.Timeout) -> None:
-        suspicion = self._suspicions[session.key]
+    async def _stop_once_deleted(
+        self, run: Run, process: Downlink, path: str, limit: asyncio.Timeout
+    ) -> None:
+        suspicion = self._suspicions[run.key]
         while await suspicion.wait():
             suspicion.clear()
             try:
@@ -58,11 +61,10 @@ class Deletions:
                 await asyncio.sleep(1)
                 suspicion.set()
                 continue
-            if session.writes_in_flight:  # one of them may be the cause
-                await asyncio.wait(session.writes_in_flight)
-            if session.lets_go:
+            await process.no_writes.wait()  # one of them may be the cause
+            if process.lets_go:
                 return
-            gone = not latest or objects.uid(latest) != session.owner.uid
-            if gone or (latest and objects.is_deleting(latest) and not session.watch.holds(latest)):
+            gone = not latest or objects.uid(latest) != objects.uid(run.resource)
+            if gone or (latest and objects.is_deleting(latest) and not run.watch.holds(latest)):
                 limit.reschedule(0)
                 return

@@ -14,18 +14,19 @@ from trimtab.controller.queue.loops import Effect
 from trimtab.controller.queue.outcome import Again, Done, Outcome, Result, Retry
 from trimtab.controller.queue.schedule import RETRY, Ticket
 from trimtab.controller.reconcile.deletion import DeletedError
+from trimtab.controller.reconcile.observer import Run
 from trimtab.controller.reconcile.runs import Runs
 from trimtab.controller.status import conditions, kinds
 from trimtab.controller.status.writer import StatusRefusedError, Writer, Writers
 from trimtab.controller.watch.dependents import Dependents
 from trimtab.kube.errors import KubeError
-from trimtab.kube.route import Fence
+from trimtab.kube.fence import LeaseFence
 from trimtab.model import objects
 from trimtab.model.cause import Reason
+from trimtab.model.footprint import Place
 from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
-from trimtab.run.observer import Report, Run
-from trimtab.run.proxy.session import Session
+from trimtab.run.messages import Report
 
 log = structlog.get_logger(logger_name="reconciler")
 
@@ -36,7 +37,7 @@ class _Conclusion:
 
     version: tuple[str, int, bool]
     conditions: Sequence[conditions.Condition]
-    places: frozenset[kinds.Place]
+    places: frozenset[Place]
     released_finalizer: str | None
     outcome: Outcome
     reached: float = field(default_factory=time.monotonic)
@@ -60,7 +61,7 @@ class Reconciler:
         self._unwritten: dict[Key, _Conclusion] = {}
         self._turns: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
-    async def reconcile(self, ticket: Ticket, fence: Fence) -> Result:
+    async def reconcile(self, ticket: Ticket, fence: LeaseFence) -> Result:
         key, result = ticket.key, Result(Done())
         # Two watches may name two versions of one kind, and so the same objects.
         turn = self._turns.setdefault((key.gvk.group_kind, *key[1:]), asyncio.Lock())
@@ -80,7 +81,7 @@ class Reconciler:
         self._dependents.inputs.keep_only(key)
         self._runs.forget(key)
 
-    async def _reconcile(self, ticket: Ticket, fence: Fence, result: Result) -> Outcome:
+    async def _reconcile(self, ticket: Ticket, fence: LeaseFence, result: Result) -> Outcome:
         """What is read and changed goes into `result` at once: it counts if a later step fails."""
         key, watch = ticket.key, self._watches[ticket.key.gvk]
         reasons = {cause.reason for cause in ticket.causes}
@@ -102,15 +103,13 @@ class Reconciler:
         if not writer.latest or objects.is_deleting(writer.latest) != run.finalizing:
             return Done()  # deleted meanwhile, and that event brings the next run if one is due
         fence()
-        session = Session(Owner(key, obj, self._owner_kinds), watch, fence, run.mask)
-        report = await self._runs.play(run, writer.latest, session, writer.path)
-        if report.verdict.succeeded:  # a failed run may not have got to all of its reads
-            self._dependents.inputs.keep_only(key, frozenset(session.reads))
+        owner = Owner(key, obj, self._owner_kinds)
+        report = await self._runs.play(run, owner, writer.latest, fence, writer.path)
         recap = report.verdict.recap
         changed = bool(recap and recap.changed)
-        result.effect = Effect({write.key for write in report.writes}, changed)
+        result.effect = Effect({write.key for write in report.footprint.writes}, changed)
         try:
-            return await self._conclude(key, _conclusion(run, report, session), writer)
+            return await self._conclude(key, _conclusion(run, report), writer)
         finally:
             self._runs.finish(run, report)
 
@@ -142,7 +141,7 @@ def _version(obj: Object) -> tuple[str, int, bool]:
     return objects.uid(obj), objects.generation(obj), objects.is_deleting(obj)
 
 
-def _conclusion(run: Run, report: Report, session: Session) -> _Conclusion:
+def _conclusion(run: Run, report: Report) -> _Conclusion:
     verdict, standard = report.verdict, run.watch.standard_conditions
     result = asdict(verdict.recap) if verdict.recap else None
     released = None
@@ -156,5 +155,5 @@ def _conclusion(run: Run, report: Report, session: Session) -> _Conclusion:
         wanted = conditions.succeeded(result, standard=standard)
         released = run.watch.finalizer.name if run.finalizing and run.watch.finalizer else None
         outcome = Done(0 if run.finalizing else run.options.period)
-    places = frozenset(session.places)
+    places = frozenset(report.footprint.places)
     return _Conclusion(_version(run.resource), wanted, places, released, outcome)

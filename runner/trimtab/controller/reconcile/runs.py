@@ -9,18 +9,21 @@ from trimtab.config.watch import Watch
 from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.reconcile.artifacts import Artifacts
 from trimtab.controller.reconcile.deletion import Deletions
+from trimtab.controller.reconcile.launcher import Launcher
+from trimtab.controller.reconcile.observer import Observers, Run
 from trimtab.controller.watch.triggers import Triggers
+from trimtab.kube.fence import LeaseFence
 from trimtab.model import objects
 from trimtab.model.objects import Key, Object
-from trimtab.run.observer import Observers, Report, Run
+from trimtab.model.ownership import Owner
+from trimtab.run.messages import Report, failure
 from trimtab.run.options import options_for
-from trimtab.run.player import Player, refused
-from trimtab.run.proxy.session import Session
+from trimtab.run.variables import TOO_DEEP
 
 
 @dataclass(frozen=True)
 class Runs:
-    player: Player
+    launcher: Launcher
     triggers: Triggers
     deletions: Deletions
     artifacts: Artifacts
@@ -43,14 +46,17 @@ class Runs:
             finalizing=objects.is_deleting(obj),
         )
 
-    async def play(self, run: Run, obj: Object, session: Session, path: str) -> Report:
+    async def play(
+        self, run: Run, owner: Owner, obj: Object, fence: LeaseFence, path: str
+    ) -> Report:
         """Unless this raises, `finish` must follow."""
         self.observers.tell(lambda observer: observer.started(run))
         if run.options.error:
-            return refused(run, run.options.error)
+            return failure(run.options.error, run.elapsed)
+        if objects.is_too_deep(obj) or objects.is_too_deep(run.resource):  # even to be sent
+            return failure(TOO_DEEP, run.elapsed)
         try:
-            async with self.deletions.stopping(session, path):
-                report = await self.player.play(run, obj, session)
+            report = await self.launcher.play(run, owner, obj, fence, path)
         except BaseException:
             self.observers.tell(lambda observer: observer.abandoned(run))
             self.artifacts.add(run.artifacts, keep=run.options.artifacts)

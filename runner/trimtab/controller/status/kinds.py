@@ -8,10 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from trimtab.model import objects
+from trimtab.model.footprint import Place
 from trimtab.model.objects import GVK, Object
-
-Place = tuple[GVK, str]
-"""A kind, and a namespace that has dependents of that kind."""
 
 _MOST = 200
 

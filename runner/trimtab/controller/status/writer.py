@@ -14,6 +14,7 @@ from trimtab.kube.route import Fence
 from trimtab.kube.updates import Amendment, amend
 from trimtab.model import objects
 from trimtab.model.finalizer_mark import marked, marks_on
+from trimtab.model.footprint import Place
 from trimtab.model.objects import Key, Object
 from trimtab.system.warnings import StandingWarnings
 
@@ -66,7 +67,7 @@ class Writer:
         await self._amend(remove)
 
     async def set_conditions(
-        self, wanted: Sequence[Condition], places: Iterable[kinds.Place] = ()
+        self, wanted: Sequence[Condition], places: Iterable[Place] = ()
     ) -> None:
         """Raise StatusRefusedError if not even the bare verdict is accepted."""
 

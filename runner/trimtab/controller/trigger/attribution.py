@@ -74,9 +74,7 @@ class Attribution:
         if notice.reason == Reason.DELETING:  # the fields are the server's, and it names nobody
             return [Cause(notice.reason, change.key, spec=spec)]
         circular = self._closes_a_circle(key, writer, now)
-        contested = next(
-            (f for f in fields if circular or self._own_fields.get((key, change.key, f), now)), None
-        )
+        contested = circular or any(self._own_fields.get((key, change.key, f), now) for f in fields)
         if change.key == key:
             return [Cause(notice.reason, key, change.fields, change.manager, contested, spec)]
         cause = Cause(notice.reason, change.key, contested=contested, version=version)

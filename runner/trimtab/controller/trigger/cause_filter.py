@@ -8,7 +8,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from trimtab.controller.trigger.recent import Recent
-from trimtab.model.cause import Cause, Reason, Version
+from trimtab.model.cause import Cause, Reason
+from trimtab.model.footprint import Footprint
 from trimtab.model.objects import Key
 
 _LONGEST_LAG = 60  # seconds; a watch that is further behind costs one needless run
@@ -32,21 +33,13 @@ class CauseFilter:
     def run_started(self, key: Key) -> None:
         self._running[key] = _Run()
 
-    def saw(self, key: Key, version: Version) -> None:
-        if (run := self._running.get(key)) and version.resource_version:
-            run.seen.setdefault(version.uid, Counter())[version.resource_version] += 1
-
-    def overlooked(self, key: Key, version: Version, times: int) -> None:
-        """A task was shown this only on its way to a write. The role may go by an earlier look."""
-        if (run := self._running.get(key)) and version.uid in run.seen:
-            run.seen[version.uid] -= Counter({version.resource_version or "": times})
-
-    def deleted(self, key: Key, uid: str, now: float) -> None:
-        self._deleted.put((key, uid), True, now)
-
-    def wants_back(self, key: Key, uid: str) -> None:
-        """A run met the object that it had deleted, still there, where it meant to have one."""
-        self._deleted.drop((key, uid))
+    def take_in(self, key: Key, footprint: Footprint, now: float) -> None:
+        self._running[key].seen = footprint.seen
+        for uid, wanted in footprint.wanted.items():
+            if wanted:
+                self._deleted.drop((key, uid))
+            else:
+                self._deleted.put((key, uid), True, now)
 
     def run_ended(self, key: Key, now: float) -> list[Cause]:
         run = self._running.pop(key)

@@ -1,58 +1,19 @@
-"""The little that is remembered of a watched object, and how two such memories differ."""
+"""How two snapshots of a watched object differ."""
 
-import hashlib
-import json
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._readiness.verdicts import is_observed
-from ansible_collections.trimtab.k8s.plugins.module_utils._rules.diff import (
-    diff,
-    without_bookkeeping,
-)
-from trimtab.controller.trigger.stage import Stage, addresses_of, stage_of
-from trimtab.model import objects
-from trimtab.model.objects import GVK, SECRET, Key, Object
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.diff import diff
+from trimtab.controller.trigger.upkeep import has_drifted
+from trimtab.model.objects import Key
+from trimtab.model.snapshot import Snapshot
 
 Path = tuple[str, ...]
 
 _MOST_FIELDS = 50
 _LONGEST_STEP = 100
-
-
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    uid: str
-    generation: int
-    packed: bytes
-    """The object without bookkeeping, compressed: a tenth of its size as Python objects."""
-    stage: Stage
-    addresses: tuple[str, ...]
-
-    @classmethod
-    def of(cls, gvk: GVK, obj: Mapping[str, Any], before: Self | None = None) -> Self:
-        content = without_bookkeeping(obj)
-        for key in ("apiVersion", "kind"):  # lists leave these out of built-in kinds' items
-            content.pop(key, None)
-        if gvk == SECRET:
-            content["data"] = {key: _digest(v) for key, v in (content.get("data") or {}).items()}
-        if objects.is_too_deep(content):
-            content = {"metadata": content["metadata"]}
-        packed = zlib.compress(json.dumps(content, sort_keys=True).encode(), 1)
-        typed = {**obj, "apiVersion": gvk.api_version, "kind": gvk.kind}
-        # A Deployment's annotations count as a generation. Until that is seen, it is no less ready.
-        if before and not is_observed(typed) and before.content().get("spec") == obj.get("spec"):
-            stage = before.stage
-        else:
-            stage = stage_of(typed)
-        return cls(objects.uid(obj), objects.generation(obj), packed, stage, addresses_of(obj))
-
-    def content(self) -> Object:
-        content: Object = json.loads(zlib.decompress(self.packed))
-        return content
 
 
 @dataclass(frozen=True)
@@ -92,6 +53,12 @@ class Change:
         return tuple(map(_steps, pointers))
 
     @cached_property
+    def has_drifted(self) -> bool:
+        if not (self.before and self.after and self.paths):
+            return False
+        return has_drifted(self.key.gvk, self.before.content(), self.after.content())
+
+    @cached_property
     def fields(self) -> tuple[str, ...]:
         shown = self.paths[:_MOST_FIELDS]
         return tuple(".".join(step[:_LONGEST_STEP] for step in path) for path in shown)
@@ -111,10 +78,6 @@ class Change:
             entries = [each for each in entries if any(_owns(each, path) for path in paths)]
         by_time = sorted(entries, key=lambda entry: entry.get("time", ""))
         return str(by_time[-1].get("manager", "")) if by_time else ""
-
-
-def _digest(value: str) -> str:
-    return hashlib.blake2b(value.encode(), digest_size=12).hexdigest()
 
 
 def _steps(pointer: str) -> Path:

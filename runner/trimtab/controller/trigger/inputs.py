@@ -1,19 +1,10 @@
 """Which Secrets and ConfigMaps each resource's role has read."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
+from trimtab.model.footprint import Read
 from trimtab.model.objects import GVK, Key
-
-
-class Read(NamedTuple):
-    """One object, whether or not it existed, or a list. An empty field matches anything."""
-
-    gvk: GVK
-    namespace: str
-    name: str
-    selector: Selector = Selector()
 
 
 class Inputs:
@@ -22,10 +13,11 @@ class Inputs:
         self._by_place: dict[tuple[GVK, str, str], set[tuple[Key, Selector]]] = {}
 
     def add(self, reader: Key, read: Read) -> None:
-        self._by_reader.setdefault(reader, set()).add(read)
+        self._by_reader.setdefault(reader, set()).add(_widened(read))
         self._by_place.setdefault(read[:3], set()).add((reader, read.selector))
 
-    def keep_only(self, reader: Key, reads: frozenset[Read] = frozenset()) -> None:
+    def keep_only(self, reader: Key, still_read: Iterable[Read] = ()) -> None:
+        reads = set(map(_widened, still_read))
         had = self._by_reader.pop(reader, set())
         for read in had - reads:
             self._by_place[read[:3]].discard((reader, read.selector))
@@ -42,3 +34,7 @@ class Inputs:
             for reader, selector in self._by_place.get((key.gvk, namespace, name), ())
             if selector.matches(labels)
         }
+
+
+def _widened(read: Read) -> Read:
+    return read._replace(field_selector="")

@@ -8,10 +8,11 @@ from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from trimtab.config.following import follows, possible_owners
 from trimtab.config.watch import Watch
 from trimtab.controller.trigger import rules
 from trimtab.controller.trigger.attribution import Notice
-from trimtab.controller.trigger.change import Change, Snapshot
+from trimtab.controller.trigger.change import Change
 from trimtab.controller.trigger.inputs import Inputs
 from trimtab.controller.watch.informer import Informer, Subscription
 from trimtab.controller.watch.triggers import Triggers
@@ -20,6 +21,7 @@ from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
 from trimtab.model.cause import Reason
 from trimtab.model.objects import GVK, Key, labels
+from trimtab.model.snapshot import Snapshot
 
 Spawn = Callable[[str, Callable[[], Awaitable[None]]], None]
 
@@ -75,7 +77,7 @@ class Dependents:
         except ApiError:  # the kind is gone, or its server is, and the role may not need it
             return
         place = place if served.namespaced else place._replace(namespace="")
-        if served.watchable and rules.follows(watch, resource, place):
+        if served.watchable and follows(watch, resource, place):
             await self.follow(place.gvk, place.namespace)
 
     def knows(self, gvk: GVK, namespace: str) -> bool:
@@ -83,17 +85,17 @@ class Dependents:
         place = self._place(gvk, namespace)
         return place is None or (place in self._informers and self._informers[place].tried.is_set())
 
-    def remember(self, key: Key, obj: Mapping[str, Any]) -> None:
+    def remember(self, key: Key, snapshot: Snapshot) -> None:
         """Note how an input looked when it was read: nothing was kept of it before that."""
         if (place := self._place(key.gvk, key.namespace)) in self._informers:
-            self._informers[place].known.setdefault(key, Snapshot.of(key.gvk, obj))
+            self._informers[place].known.setdefault(key, snapshot)
 
-    def created(self, key: Key, obj: Mapping[str, Any]) -> None:
+    def created(self, key: Key, snapshot: Snapshot) -> None:
         """While its kind is not being watched, only this can show up a new dependent's drift."""
         place = self._place(key.gvk, key.namespace)
         informer = self._informers.get(place) if place else None
-        if informer and not informer.is_up and self._keeps(key, obj, False):
-            self.remember(key, obj)
+        if informer and not informer.is_up:
+            self.remember(key, snapshot)
 
     def _place(self, gvk: GVK, namespace: str) -> tuple[GVK, str] | None:
         if not namespace or "" in self._namespaces:
@@ -101,7 +103,7 @@ class Dependents:
         return (gvk, namespace) if namespace in self._namespaces else None
 
     def _keeps(self, key: Key, obj: Mapping[str, Any], _known: bool) -> bool:
-        owners = rules.possible_owners(self._watches, key, obj)
+        owners = possible_owners(self._watches, key, obj)
         return any(owners) or bool(self.inputs.readers(key, labels(obj)))
 
     def _on_change(self, change: Change) -> None:
@@ -109,9 +111,9 @@ class Dependents:
             return
         key, owners, readers = change.key, set[Key](), set[Key]()
         for obj in (change.latest, *([change.before.content()] if change.before else [])):
-            owners.update(rules.possible_owners(self._watches, key, obj))
+            owners.update(possible_owners(self._watches, key, obj))
             readers.update(self.inputs.readers(key, labels(obj)))
-        disowned = owners - set(rules.possible_owners(self._watches, key, change.latest))
+        disowned = owners - set(possible_owners(self._watches, key, change.latest))
         for_owners = rules.dependent_reason(change)
         for resource in filter(self._primaries.__contains__, owners | readers):
             reason = for_owners if resource in owners else None

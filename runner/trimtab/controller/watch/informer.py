@@ -13,13 +13,14 @@ from typing import Any
 
 import structlog
 
-from trimtab.controller.trigger.change import Change, Snapshot
+from trimtab.controller.trigger.change import Change
 from trimtab.controller.watch import stream
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError, KubeError, UnreachableError
 from trimtab.model.backoff import Backoff
 from trimtab.model.objects import GVK, Key, Object
+from trimtab.model.snapshot import Snapshot
 
 log = structlog.get_logger(logger_name="watch")
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from trimtab.controller.trigger.attribution import Attribution, Notice
 from trimtab.controller.trigger.cause_filter import CauseFilter
-from trimtab.model.cause import Cause, Version
+from trimtab.model.cause import Cause, Reason, Version
+from trimtab.model.footprint import Footprint
 from trimtab.model.objects import Key
 
 
@@ -14,8 +15,7 @@ class Triggers:
     def __init__(self, submit: Callable[[Key, Cause], None]) -> None:
         self.submit = submit
         self._attribution, self._cause_filter = Attribution(), CauseFilter()
-        self.saw, self.wants_back = self._cause_filter.saw, self._cause_filter.wants_back
-        self.overlooked, self.forget = self._cause_filter.overlooked, self._cause_filter.forget
+        self.forget = self._cause_filter.forget
 
     def notice(self, key: Key, notice: Notice) -> None:
         for cause in self._attribution.notice(key, notice, time.monotonic()):
@@ -37,8 +37,10 @@ class Triggers:
         for key, cause in self._attribution.write_ended(writer, target, versions, time.monotonic()):
             self._offer(key, cause)
 
-    def deleted(self, key: Key, uid: str) -> None:
-        self._cause_filter.deleted(key, uid, time.monotonic())
+    def take_in(self, key: Key, footprint: Footprint) -> None:
+        self._cause_filter.take_in(key, footprint, time.monotonic())
+        if footprint.read_unwatched:
+            self.submit(key, Cause(Reason.CATCH_UP))
 
     def _offer(self, key: Key, cause: Cause) -> None:
         if self._cause_filter.passes(key, cause, time.monotonic()):

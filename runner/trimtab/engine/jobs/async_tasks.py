@@ -34,12 +34,12 @@ def are_running() -> bool:
     return any(not _is_over(pid) for pid in processes.children() if _job_id(pid))
 
 
-def kill_all_else() -> None:
+def kill_all_else(spare: Callable[[int], bool]) -> None:
     """Kill the descendants that are no part of an `async` task that is still running."""
     if are_running():
-        processes.kill_descendants(spare=lambda pid: bool(_job_id(pid) or _folder_of(pid)))
+        processes.kill_descendants(lambda pid: spare(pid) or bool(_job_id(pid) or _folder_of(pid)))
     else:
-        processes.kill_descendants()
+        processes.kill_descendants(spare)
 
 
 def kill_with_the_rest(spare: Callable[[int], bool] = lambda pid: False) -> None:

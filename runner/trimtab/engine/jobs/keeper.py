@@ -9,7 +9,6 @@ import contextlib
 import dataclasses
 import errno
 import os
-import select
 import shutil
 import signal
 import socket
@@ -18,51 +17,77 @@ from pathlib import Path
 
 from trimtab.engine import wire
 from trimtab.engine.interface import Exit, Job
-from trimtab.engine.jobs import api_access, async_tasks, layout, processes, recorder, scratch
+from trimtab.engine.jobs import (
+    api_access,
+    async_tasks,
+    companion,
+    layout,
+    processes,
+    recorder,
+    scratch,
+)
 from trimtab.errors import TrimtabError
 
 Run = Callable[[recorder.Recording], Exit]
 
 _NEARLY_FULL_BYTES = 2**20
+_CANCELLED = Exit(wire.NOT_RUN, "The run was cancelled", cancelled=True)
 
 
-def keep(channel: socket.socket, run: Run, folder: Path) -> None:
-    """Take a job from the channel and see it through. `folder` is its temporary folder."""
+def keep(
+    channel: socket.socket,
+    run: Run,
+    folder: Path,
+    companion_main: companion.Main | None,
+    for_companion: list[int],
+) -> None:
+    """Take a job and see it through. `folder` is its temporary folder."""
     processes.adopt_orphans()
     os.setsid()
-    with contextlib.suppress(ConnectionError):  # the runner is gone, and so is the job
-        channel.sendall(wire.encode("keeper", os.getpid()))
-        with channel.makefile("rb") as lines:
-            job = wire.decode_job(lines.readline())
-        if job is None:
-            return
-        task_umask = os.umask(0o077)
-        exits = processes.ChildExits()
-        try:
-            outcome = _supervise(
-                channel, exits, lambda: _record(job, run, channel, folder, task_umask)
-            )
-            if outcome is None:
-                async_tasks.kill_with_the_rest()
-            else:
-                async_tasks.kill_all_else()
-            goes_on = async_tasks.are_running()
-            outcome = dataclasses.replace(_conclude(job, outcome, folder), goes_on=goes_on)
-            if not goes_on:
-                processes.kill_descendants()
-                scratch.remove(folder)
-            # The recorder may have died in the middle of a line.
-            channel.sendall(b"\n" + wire.encode("exit", dataclasses.asdict(outcome)))
-            if goes_on:
-                _wait_for_async_tasks(channel, exits)
-        finally:
-            async_tasks.kill_with_the_rest()
-            scratch.remove(folder)
+    task_umask = os.umask(0o077)
+    try:
+        with contextlib.suppress(ConnectionError):  # the runner is gone, and so is the job
+            channel.sendall(wire.encode("keeper", os.getpid()))
+            try:
+                client = (
+                    companion.Accompanied(channel, companion_main, for_companion)
+                    if companion_main and for_companion
+                    else companion.Client(channel)
+                )
+            except OSError as error:
+                channel.sendall(wire.encode("exit", dataclasses.asdict(_not_started(error))))
+                return
+            _see_through(client, run, folder, task_umask)
+    finally:
+        async_tasks.kill_with_the_rest()
+        scratch.remove(folder)
+
+
+def _see_through(client: companion.Client, run: Run, folder: Path, task_umask: int) -> None:
+    if not (job := client.job()):
+        client.tell(_CANCELLED)
+        return
+    exits = processes.ChildExits()
+    outcome = _supervise(client, exits, lambda: _record(job, run, client.peer, folder, task_umask))
+    if outcome is None:
+        async_tasks.kill_with_the_rest(spare=client.is_companion)
+    else:
+        async_tasks.kill_all_else(spare=client.is_companion)
+    goes_on = async_tasks.are_running()
+    outcome = dataclasses.replace(_conclude(job, outcome, folder), goes_on=goes_on)
+    if not goes_on:
+        processes.kill_descendants(spare=client.is_companion)
+        scratch.remove(folder)
+    client.tell(outcome)
+    if goes_on:
+        async_tasks.drop_old_results()
+        while async_tasks.are_running() and client.wait([exits.fileno()]):
+            exits.reap()
 
 
 def _conclude(job: Job, outcome: Exit | None, folder: Path) -> Exit:
     if outcome is None:
-        outcome, status = Exit(wire.NOT_RUN, "The run was cancelled"), "canceled"
+        outcome, status = _CANCELLED, "canceled"
     else:
         outcome = _explain(outcome, (job.directory, folder))
         status = "failed" if outcome.code else "successful"
@@ -71,35 +96,24 @@ def _conclude(job: Job, outcome: Exit | None, folder: Path) -> Exit:
     return outcome
 
 
-def _wait_for_async_tasks(channel: socket.socket, exits: processes.ChildExits) -> None:
-    """Return once they have ended, each within its own limit, or the channel has."""
-    async_tasks.drop_old_results()
-    while async_tasks.are_running():
-        if channel.fileno() in select.select([channel.fileno(), exits.fileno()], [], [])[0]:
-            return
-        exits.reap()
-
-
 def _supervise(
-    channel: socket.socket, exits: processes.ChildExits, record: Callable[[], Exit]
+    client: companion.Client, exits: processes.ChildExits, record: Callable[[], Exit]
 ) -> Exit | None:
-    """Wait for the recorder's report, its death, or (giving None) the end of the channel."""
+    """Wait for the recorder's report, its death, or (giving None) a cancellation."""
     reports, report = os.pipe()
 
     def record_and_report() -> None:
         exits.close()
+        client.keep_only_peer()
         os.write(report, wire.encode("exit", dataclasses.asdict(record())))
 
     try:
         pid = processes.fork(record_and_report)
     except OSError as error:
-        return Exit(wire.NOT_RUN, f"No process could be started for the run: {error.strerror}")
-    while True:
-        ready, _, _ = select.select([reports, channel.fileno(), exits.fileno()], [], [])
+        return _not_started(error)
+    while ready := client.wait([reports, exits.fileno()], heed_peer=True):
         if reports in ready:
             return Exit(**wire.decode(os.read(reports, 2**16))[1])
-        if channel.fileno() in ready:
-            return None
         code = exits.reap().get(pid, 0)
         if code > 0:
             return Exit(
@@ -107,6 +121,11 @@ def _supervise(
             )
         if code < 0:
             return Exit(code)
+    return None
+
+
+def _not_started(error: OSError) -> Exit:
+    return Exit(wire.NOT_RUN, f"No process could be started for the run: {error.strerror}")
 
 
 def _record(job: Job, run: Run, channel: socket.socket, folder: Path, task_umask: int) -> Exit:

@@ -4,6 +4,7 @@ It has one thread, so forking is safe, and it never sees a job's variables or cr
 """
 
 import contextlib
+import gc
 import os
 import select
 import signal
@@ -15,7 +16,9 @@ from pathlib import Path
 
 from trimtab.engine import wire
 from trimtab.engine.interface import Exit
-from trimtab.engine.jobs import async_tasks, cold, keeper, processes, scratch
+from trimtab.engine.jobs import async_tasks, cold, companion, keeper, processes, scratch
+
+_MOST_DESCRIPTORS = 16
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,12 @@ class Server:
         self,
         control: socket.socket,
         run: keeper.Run,
+        companion_main: companion.Main | None,
         before_fork: Callable[[], None] = lambda: None,
     ) -> None:
         self._control = control
         self._before_fork = before_fork
-        self._run = run
+        self._run, self._companion_main = run, companion_main
         self._exits = processes.ChildExits()
         self._jobs: dict[int, Kept] = {}
 
@@ -56,24 +60,28 @@ class Server:
 
     def _accept(self) -> bool:
         try:
-            message, descriptors, _, _ = socket.recv_fds(self._control, 1, 1)
+            message, descriptors, _, _ = socket.recv_fds(self._control, 1, _MOST_DESCRIPTORS)
         except ConnectionError:
             return False
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
-            channel = socket.socket(fileno=descriptor)
+        if descriptors:
+            channel, for_companion = socket.socket(fileno=descriptors[0]), descriptors[1:]
             try:
-                self._fork_keeper(channel)
+                self._fork_keeper(channel, for_companion)
             except OSError as error:
                 refusal = Exit(wire.NOT_RUN, f"The run could not be started: {error}")
                 with channel, contextlib.suppress(OSError):
                     channel.settimeout(5)
-                    with channel.makefile("rb") as lines:
-                        lines.readline()  # closing with the job unread would reset the socket
+                    if not for_companion:  # closing with the job unread would reset the socket
+                        with channel.makefile("rb") as lines:
+                            lines.readline()
                     channel.sendall(wire.encode("exit", asdict(refusal)))
+            for descriptor in for_companion:
+                os.close(descriptor)
         return bool(message)
 
-    def _fork_keeper(self, channel: socket.socket) -> None:
+    def _fork_keeper(self, channel: socket.socket, for_companion: list[int]) -> None:
         self._before_fork()
         folder = scratch.create()
 
@@ -82,7 +90,7 @@ class Server:
             self._control.close()
             for other in self._jobs.values():
                 other.channel.close()
-            keeper.keep(channel, self._run, folder)
+            keeper.keep(channel, self._run, folder, self._companion_main, for_companion)
 
         try:
             self._jobs[processes.fork(keep)] = Kept(channel, folder)
@@ -108,17 +116,19 @@ def _take_control_socket() -> socket.socket:
     return control
 
 
-def main(engine: str) -> None:
+def main(engine: str, companion_module: str) -> None:
     control = _take_control_socket()
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the mask is inherited from whoever embeds us
+    companion_main = companion.preload(companion_module) if companion_module else None
     if engine == "warm":
         from trimtab.engine.warm.boot import WarmEngine
 
         warm = WarmEngine()
-        Server(control, warm.run, warm.before_fork).serve()
+        Server(control, warm.run, companion_main, warm.before_fork).serve()
     else:
-        Server(control, cold.run).serve()
+        gc.freeze()  # or the collector would touch, and so copy, every page in every run
+        Server(control, cold.run, companion_main).serve()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

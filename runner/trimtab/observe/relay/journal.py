@@ -1,4 +1,4 @@
-"""Follows this replica's runs. Only those under way are in memory; the others are on disk."""
+"""Follows this replica's runs. Their output is with their own processes, and then on disk."""
 
 import asyncio
 import json
@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from trimtab.controller.reconcile.observer import Observer, Run
+from trimtab.model import objects
 from trimtab.model.objects import Key
 from trimtab.observe.relay.outbox import Outbox
 from trimtab.observe.relay.wire import Message, Question
 from trimtab.run import records
-from trimtab.run.observer import Observer, Output, Report, Run
-from trimtab.run.records import Printed, Summary
-from trimtab.run.transcript import Transcript
+from trimtab.run.messages import AtTask, Line, Printed, Report
+from trimtab.run.records import Summary
 from trimtab.system.warnings import StandingWarnings
 
 
@@ -22,11 +23,7 @@ from trimtab.system.warnings import StandingWarnings
 class _Current:
     run: Run
     summary: Summary
-    transcript: Transcript
     task: str = ""
-
-    def printed(self) -> Printed:
-        return Printed(self.transcript.first, self.transcript.entries(self.run.mask))
 
 
 class Journal(Observer):
@@ -39,22 +36,21 @@ class Journal(Observer):
         """Each with the UID that it may see."""
 
     def started(self, run: Run) -> None:
-        summary = records.opening(run, self._replica)
-        self._current[run.key] = _Current(run, summary, Transcript(verbose=run.options.raw_output))
+        run.record = summary = _opening(run, self._replica)
+        self._current[run.key] = _Current(run, summary)
         self._publish(run.key, {"type": "started", "run": summary})
 
-    def output(self, run: Run, output: Output) -> None:
-        current = self._current[run.key]
-        if output.kind == "playbook_on_task_start":
-            current.task = output.task
-        if entry := current.transcript.add(output.kind, output.action, output.text):
-            self._publish(run.key, _output(run.ident, Printed(entry[0], [entry[1]])))
+    def output(self, run: Run, line: Line) -> None:
+        if isinstance(line, AtTask):
+            self._current[run.key].task = line.task
+        elif isinstance(line, Printed):
+            self._publish(run.key, _output(run.ident, line))
 
     def finished(self, run: Run, report: Report) -> None:
-        self._end(run, report)
+        self._end(run, records.closing(report))
 
     def abandoned(self, run: Run) -> None:
-        self._end(run, None)
+        self._end(run, records.stopped(run.elapsed))
 
     def forgotten(self, key: Key) -> None:
         for outbox in self._followers.pop(key, ()):
@@ -73,36 +69,35 @@ class Journal(Observer):
 
     async def history(self, question: Question) -> AsyncIterator[Message]:
         """Tell of the runs up to this moment, in the words in which followers hear of new ones."""
-        now, under_way = datetime.now(UTC), list(self._under_way(question))
+        asked, current = datetime.now(UTC), self._current.get(question.key)
+        if current and current.summary["uid"] != question.uid:
+            current = None
         stored = await asyncio.to_thread(
             records.latest, self._directory(question.key), question.uid, question.runs
         )
         for path, summary in stored:
-            ended_since = under_way and under_way[0]["run"]["id"] == summary["id"]
-            if ended_since or datetime.fromisoformat(summary["started"]) > now:
+            ended_since = current and current.run.ident == summary["id"]
+            # One that seems to lie in the future is from before the clock was set back.
+            began_since = asked < datetime.fromisoformat(summary["started"]) <= datetime.now(UTC)
+            if ended_since or began_since:
                 continue
             yield {"type": "started", "run": summary}
             if question.output and (printed := await asyncio.to_thread(records.printed_in, path)):
                 yield _output(summary["id"], printed)
             yield {"type": "ended", "run": summary}
-        for message in under_way:
-            yield message
-
-    def _under_way(self, question: Question) -> Iterator[Message]:
-        current = self._current.get(question.key)
-        if current and current.summary["uid"] == question.uid:
+        if current:
             run = current.run
-            progress = {"seconds": round(run.elapsed, 3), "task": run.mask(current.task)}
+            progress = {"seconds": round(run.elapsed, 3), "task": current.task}
             yield {"type": "started", "run": current.summary | progress}
-            if question.output:
-                yield _output(run.ident, current.printed())
+            if question.output and (printed := await _printed_so_far(run)):
+                yield _output(run.ident, printed)
 
-    def _end(self, run: Run, report: Report | None) -> None:
-        current = self._current[run.key]
+    def _end(self, run: Run, closing: Summary) -> None:
         try:
-            summary = current.summary | records.closing(run, report)
+            summary = self._current[run.key].summary | closing
             self._publish(run.key, {"type": "ended", "run": summary})
-            records.store(run, summary, current.printed())
+            if not records.path_of(run.directory, run.ident).is_file():  # its process wrote none
+                records.store(run.directory, summary, Printed(0, []))
         except OSError as error:
             self._warnings.warn_once("Cannot keep the history of runs", error=str(error))
         finally:
@@ -114,6 +109,26 @@ class Journal(Observer):
             for outbox, allowed in followers.items():
                 if allowed == uid:
                     outbox.put(text)
+
+
+def _opening(run: Run, replica: str) -> Summary:
+    return {
+        "id": run.ident,
+        "replica": replica,
+        "uid": objects.uid(run.resource),
+        "generation": objects.generation(run.resource),
+        "finalizing": run.finalizing,
+        "started": run.started.isoformat(timespec="microseconds"),
+        "waitedSeconds": round(run.ticket.waited, 3),
+        "causes": [records.describe_cause(cause) for cause in run.ticket.causes],
+        "state": "running",
+    }
+
+
+async def _printed_so_far(run: Run) -> Printed | None:
+    if run.replay and (printed := await run.replay()):
+        return printed
+    return await asyncio.to_thread(records.printed_in, records.path_of(run.directory, run.ident))
 
 
 def _output(ident: str, printed: Printed) -> Message:

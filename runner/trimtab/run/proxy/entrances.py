@@ -7,34 +7,45 @@ A task that names a host of its own thereby drops the credential too.
 """
 
 import base64
+import socket
+import ssl
+from dataclasses import dataclass
+from functools import cache
 
 from aiohttp import web
 from yarl import URL
 
 from trimtab.engine.interface import Api
+from trimtab.run.messages import Order
 from trimtab.system import listeners
-from trimtab.system.certificates import issue, new_authority
+from trimtab.system.files import present
 
 _MAX_LINE = 2**20  # exec carries its command in the URL
 
 
+@dataclass(frozen=True)
 class Entrances:
-    def __init__(self, port: int) -> None:
-        self._authority = new_authority("trimtab-proxy")
-        self._secure = listeners.bind(f"127.0.0.1:{port}", "--proxy-port")
-        self._plain = listeners.bind("127.0.0.1:0", "API proxy for modules")
-        self._urls = [f"127.0.0.1:{sock.getsockname()[1]}" for sock in (self._secure, self._plain)]
+    """The sockets are a worker slot's, and listen already."""
+
+    order: Order
+    secure: socket.socket
+    plain: socket.socket
+
+    @property
+    def api(self) -> Api:
+        secure, plain = (f"127.0.0.1:{sock.getsockname()[1]}" for sock in (self.secure, self.plain))
+        token, authority = self.order.token, base64.b64encode(self.order.authority).decode()
+        return Api(f"http://{plain}/{token}", f"https://{secure}", authority, token)
 
     async def open(self, app: web.Application) -> listeners.Listener:
-        tls = issue(self._authority, "trimtab-proxy", hosts=["127.0.0.1"]).server_context()
-        listener = await listeners.serve(app, self._secure, tls, max_line_size=_MAX_LINE)
-        await listener.serve_also(self._plain)
-        return listener
+        @cache  # most runs never need it
+        def tls() -> ssl.SSLContext:
+            return present(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.order.certificate)
 
-    def for_run(self, token: str) -> Api:
-        secure, plain = self._urls
-        authority = base64.b64encode(self._authority.certificate_pem).decode()
-        return Api(f"http://{plain}/{token}", f"https://{secure}", authority, token)
+        listener = await listeners.serve(app, None, max_line_size=_MAX_LINE)
+        listener.take_up(self.secure, tls)
+        listener.take_up(self.plain)
+        return listener
 
 
 def credential_of(request: web.Request) -> tuple[str, web.Request]:

@@ -1,10 +1,8 @@
 """Requests and answers on their way through the proxy."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from aiohttp import web
 from multidict import CIMultiDict
@@ -49,15 +47,21 @@ class Answer:
         """Yield each object in the answer, be that one object, a list or kubectl's table."""
         kind = str(self.document.get("kind"))
         if kind == "Table" and "rows" in self.document:
-            found = [row.get("object") for row in self.document["rows"] or ()]
+            found = self.document["rows"] or []
         elif kind.endswith("List") and "items" in self.document:
             found = self.document["items"] or []
         else:
             found = [self.document]
-        return (obj for obj in found if obj and (obj.get("metadata") or {}).get("name"))
+        return named_objects(found)
 
     def response(self) -> web.Response:
         return web.Response(status=self.status, headers=self.headers, body=self.body)
+
+
+def named_objects(items: Iterable[Object]) -> Iterator[Object]:
+    """Yield the objects among the items of a list, or in the rows of a table."""
+    found = (item.get("object") if item and "cells" in item else item for item in items)
+    return (obj for obj in found if obj and (obj.get("metadata") or {}).get("name"))
 
 
 def json_object(body: bytes) -> Object:
@@ -80,10 +84,3 @@ def asking_for_json(headers: Mapping[str, str]) -> CIMultiDict[str]:
     kept = [offer for offer in offers if offer and "protobuf" not in offer and "cbor" not in offer]
     changed["Accept"] = ",".join(kept) or "application/json"
     return changed
-
-
-def refusal(code: int, reason: str, message: str) -> web.Response:
-    """Answer as the API server would, so that every client shows the message."""
-    status: dict[str, Any] = {"kind": "Status", "apiVersion": "v1", "status": "Failure"}
-    status |= {"code": code, "reason": reason, "message": f"trimtab: {message}"}
-    return web.Response(status=code, text=json.dumps(status), content_type="application/json")

@@ -4,10 +4,11 @@ A first owner always travels in the request that creates the object. OpenShift l
 may delete an object change its owners later, and a second request may never come.
 """
 
-import asyncio
+import tempfile
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+import structlog
 from yarl import URL
 
 from trimtab.kube.client import FIELD_MANAGER, Client
@@ -22,11 +23,14 @@ from trimtab.run.proxy import field_managers
 from trimtab.run.proxy.body import Body
 from trimtab.run.proxy.messages import Answer
 from trimtab.run.proxy.session import Session
-from trimtab.system.warnings import StandingWarnings
+from trimtab.system.turns import turn_at
+
+log = structlog.get_logger(logger_name="proxy")
 
 Send = Callable[[Call], Awaitable[Answer]]
 
 _ATTEMPTS = 10
+_TURN_PATIENCE = 10
 # The server ignores a version when it creates an object, and no stored object has this one.
 _ONLY_IF_ABSENT = {"resourceVersion": "1"}
 
@@ -35,9 +39,6 @@ _ONLY_IF_ABSENT = {"resourceVersion": "1"}
 class Owners:
     client: Client
     discovery: Discovery
-    warnings: StandingWarnings
-    turn: asyncio.Lock
-    """Runs that share an object would otherwise use up each other's attempts."""
     session: Session
     resource: Resource
 
@@ -116,13 +117,14 @@ class Owners:
         if not change(live):
             return live
         try:
-            async with self.turn:
+            # Runs that share an object would otherwise use up each other's attempts.
+            async with turn_at(tempfile.gettempdir(), _TURN_PATIENCE):
                 return await self._amend(key, live, change)
         except ApiError as error:
             if error.status not in (400, 403, 422):
                 raise
             remedy = f"the runner must be allowed to patch and delete {self.resource.plural}"
-            self.warnings.warn_once(f"{harm}. To change its owners, {remedy}", error=str(error))
+            log.warning(f"{harm}. To change its owners, {remedy}", error=str(error), once=True)
             return live
 
     def _creating(self, key: Key, call: Call, body: Body) -> tuple[Call, Object]:

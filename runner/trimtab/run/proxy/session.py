@@ -1,27 +1,19 @@
 """One run's access to the API, and the record of what it did with it."""
 
 import asyncio
-import secrets
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
 
 from trimtab.config.watch import Watch
-from trimtab.controller.status.kinds import Place
-from trimtab.controller.trigger.inputs import Read
 from trimtab.kube.route import Fence
+from trimtab.model.footprint import Footprint
 from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
 from trimtab.run.masking import Masker
 from trimtab.run.proxy.borrowed import Borrowed
 from trimtab.run.proxy.rebase import Bases
+from trimtab.run.uplink import Uplink
 
-_WRITE_PATIENCE = 5
-
-
-class Write(NamedTuple):
-    verb: Literal["created", "updated", "deleted"]
-    key: Key
-    subresource: str = ""
+_WRITE_PATIENCE = 4  # a little less than the keeper's
 
 
 @dataclass(eq=False)
@@ -30,12 +22,11 @@ class Session:
     watch: Watch
     fence: Fence
     mask: Masker
-    token: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    token: str = field(repr=False)
+    uplink: Uplink
 
-    writes: list[Write] = field(default_factory=list)
-    places: set[Place] = field(default_factory=set)
-    """Where the run has met dependents of its resource."""
-    reads: set[Read] = field(default_factory=set)
+    footprint: Footprint = field(default_factory=Footprint)
+    write_count: int = 0
     versions: dict[Key, str] = field(default_factory=dict)
     """The last resourceVersion seen of each object, which shows up writes that change nothing."""
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from trimtab.model.footprint import Right
+
+_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _STREAMED_SUBRESOURCES = ("log", "proxy")
 _NAMESPACE_SUBRESOURCES = ("status", "finalize")
 
@@ -37,6 +40,16 @@ class Target:
             namespace, rest = rest[1], rest[2:]
         plural, name, subresource = [*rest, "", ""][:3]
         return cls(group, version, plural, namespace, name, subresource, watch, "dryRun" in query)
+
+    def right(self, method: str) -> Right:
+        """Name what RBAC asks for."""
+        verb = _VERBS.get(method, "get")
+        if verb == "get" and (self.watch or not self.name):
+            verb = "watch" if self.watch else "list"
+        elif verb == "delete" and not self.name:
+            verb = "deletecollection"
+        resource = f"{self.plural}/{self.subresource}" if self.subresource else self.plural
+        return Right(verb, self.group, resource, self.namespace)
 
     @property
     def streamed(self) -> bool:

@@ -1,7 +1,6 @@
-"""One request about a stored object: sends it with the owners due, and notes its effect."""
+"""One write to a stored object: sends it with the owners due, and notes its effect."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from trimtab.kube.client import Client
@@ -10,22 +9,15 @@ from trimtab.model import objects
 from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import renounces_owners, restates
 from trimtab.run.proxy.body import Body, read_body
-from trimtab.run.proxy.messages import Answer, end_to_end, json_object
+from trimtab.run.proxy.messages import Answer
 from trimtab.run.proxy.owners import Owners
-from trimtab.run.proxy.rebase import rebased
+from trimtab.run.proxy.sending import send
 from trimtab.run.proxy.target import Target
 from trimtab.run.proxy.tracker import RequestTracker
 
-_REBASE_ATTEMPTS = 5
-
-
-async def fetch(client: Client, call: Call) -> Answer:
-    async with client.exchange(call) as response:
-        return Answer(response.status, end_to_end(response.headers), await response.read())
-
 
 @dataclass(frozen=True)
-class Exchange:
+class Writer:
     client: Client
     tracker: RequestTracker
     owners: Owners | None
@@ -35,35 +27,24 @@ class Exchange:
     def target(self) -> Target:
         return self.tracker.target
 
-    async def read(self, call: Call, query: Mapping[str, str]) -> Answer:
-        is_input = await self.tracker.note_input(query)
-        answer = await fetch(self.client, call)
-        if not answer.ok or self.target.subresource not in ("", "status"):
-            return answer
-        if await self.tracker.follow_owned(answer):
-            # The watch began after this read, and would not see a change between the two.
-            answer = await fetch(self.client, call)
-        self.tracker.note_read(call, answer, is_input=is_input)
-        return answer
-
     async def write(self, call: Call) -> Answer:
         sent, content_type = call.body or b"", call.headers.get("Content-Type", "")
-        self.tracker.hide_request(sent)
         owners = None if self.target.subresource else self.owners
         body = read_body(sent, content_type) if owners and call.method != "DELETE" else None
+        self.tracker.hide_request(body.content if body else sent)
         if owners and b"ownerReferences" in sent:
             owners.session.owners_as_written.add(self.tracker.key)
         if owners and (call.method == "POST" or _is_apply(call)):
             await self.tracker.follow(self.target.namespace, known=False)
-        with self.tracker.writing() as note_written:
+        async with self.tracker.writing():
             if owners and body:
                 answer = await self._send_with_owners(call, body, owners)
             else:
                 answer = await self._send(call)
-            note_written(call, answer)
+            self.tracker.note_written(call.method, answer)
             if owners and body and not self.target.dry_run:
                 answer = await self._settle_owners(call, body, answer, owners)
-        await self.tracker.follow_owned(answer)
+        await self.tracker.follow_owned(answer.objects())
         return answer
 
     async def _send_with_owners(self, call: Call, body: Body, owners: Owners) -> Answer:
@@ -102,21 +83,7 @@ class Exchange:
         return await owners.share(key, live)
 
     async def _send(self, call: Call) -> Answer:
-        answer = await fetch(self.client, call)
-        if answer.status != 409 or call.method not in ("PUT", "PATCH") or self.target.subresource:
-            return answer
-        write = json_object(call.body or b"")
-        version = str((write.get("metadata") or {}).get("resourceVersion"))
-        if not (read := self.tracker.base(version)):
-            return answer
-        for _ in range(_REBASE_ATTEMPTS):
-            live = await self.client.find(self.tracker.resource.path_of(self.tracker.key))
-            if not (again := live and rebased(write, read, live)):
-                break
-            answer = await fetch(self.client, replace(call, body=json.dumps(again).encode()))
-            if answer.status != 409:
-                break
-        return answer
+        return await send(self.client, self.tracker, call)
 
 
 def _is_apply(call: Call) -> bool:

@@ -5,7 +5,7 @@ goes on.
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -16,18 +16,14 @@ import structlog
 
 from trimtab.config.watch import Watch
 from trimtab.controller.queue.schedule import Ticket
-from trimtab.engine import Event
 from trimtab.model.objects import Key, Object
-from trimtab.run.masking import Masker
+from trimtab.run.messages import Line, Printed, Report
 from trimtab.run.options import Options
-from trimtab.run.progress import TaskTime
-from trimtab.run.proxy.session import Write
-from trimtab.run.verdict import Verdict
 
 log = structlog.get_logger(logger_name="reconciler")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Run:
     ident: str
     ticket: Ticket
@@ -37,9 +33,12 @@ class Run:
     options: Options
     directory: Path
     finalizing: bool
-    mask: Masker = field(default_factory=Masker)
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
-    _clock: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=time.monotonic)
+    record: dict[str, Any] | None = None
+    """An observer that wants a record kept sets its opening here, when told of the start."""
+    replay: Callable[[], Awaitable[Printed | None]] | None = None
+    """While the run's process is there, asks it for the transcript so far."""
 
     @property
     def key(self) -> Key:
@@ -51,7 +50,7 @@ class Run:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._clock
+        return time.monotonic() - self.began
 
     @cached_property
     def log(self) -> Any:
@@ -59,45 +58,11 @@ class Run:
         return log.bind(job=self.ident, kind=key.gvk.kind, namespace=key.namespace, name=key.name)
 
 
-class Output:
-    """One Ansible event, with the Secret values that the run has touched masked."""
-
-    def __init__(self, event: Event, mask: Masker) -> None:
-        self._event, self._mask = event, mask
-        self._data = event.get("event_data") or {}
-        self.kind = str(event.get("event", ""))
-        self.action = str(self._data.get("task_action", "")).removeprefix("ansible.builtin.")
-
-    @cached_property
-    def task(self) -> str:
-        return self._mask(str(self._data.get("task", "")))
-
-    @cached_property
-    def text(self) -> str:
-        """What `ansible-playbook` printed for the event."""
-        return self._mask(str(self._event.get("stdout") or "").replace("\r\n", "\n"))
-
-    @cached_property
-    def data(self) -> Mapping[str, Any]:
-        data: Mapping[str, Any] = self._mask.within(self._data)
-        return data
-
-
-@dataclass(frozen=True)
-class Report:
-    verdict: Verdict
-    seconds: float
-    requeue_after: float | None = None
-    writes: tuple[Write, ...] = ()
-    slowest: tuple[TaskTime, ...] = ()
-    ordinary_path: Mapping[str, int] = field(default_factory=dict)
-
-
 class Observer:
     def started(self, run: Run) -> None:
         """Followed by `finished` or `abandoned`."""
 
-    def output(self, run: Run, output: Output) -> None: ...
+    def output(self, run: Run, line: Line) -> None: ...
 
     def silent(self, run: Run, task: str, seconds: float) -> None: ...
 

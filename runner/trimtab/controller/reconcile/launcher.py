@@ -1,0 +1,118 @@
+"""Has a run's process started, gives it its order, and takes in its report."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from trimtab.config.settings import Settings
+from trimtab.controller.reconcile.deletion import Deletions
+from trimtab.controller.reconcile.downlink import Downlink, Parts
+from trimtab.controller.reconcile.observer import Run
+from trimtab.controller.reconcile.slots import Slots
+from trimtab.engine import Companion, Engine, Exit
+from trimtab.kube.discovery import Discovery
+from trimtab.kube.fence import LeaseFence
+from trimtab.kube.schemas import Edition
+from trimtab.model.objects import GVK, Object
+from trimtab.model.ownership import Owner
+from trimtab.run.messages import Order, Report, failure
+
+RUN_PROCESS = "trimtab.run.process"
+
+_LATENESS = 15
+"""A run's process ends the play at its runTimeout. This is for one that cannot."""
+_LAST_WORDS = 1
+
+
+@dataclass(frozen=True)
+class Launcher:
+    engine: Engine
+    slots: Slots
+    parts: Parts
+    deletions: Deletions
+    discovery: Discovery
+    settings: Settings
+    environment: Mapping[str, str]
+    """Given to every job, beside its own credential."""
+    live_tokens: set[str]
+    _schemas: dict[GVK, Edition] = field(default_factory=dict)
+
+    async def play(
+        self, run: Run, owner: Owner, obj: Object, fence: LeaseFence, path: str
+    ) -> Report:
+        downlink = Downlink(run, self.parts)
+        order = self._order(run, owner, obj, fence, downlink)
+        self.live_tokens.add(order.token)
+        limit = asyncio.timeout(
+            run.watch.run_timeout + _LATENESS if run.watch.run_timeout else None
+        )
+        try:
+            async with self.deletions.stopping(run, downlink, path), limit:
+                ending = await self._launch(order, downlink, fence)
+        except OSError as error:
+            cause = "its process hung past the runTimeout" if limit.expired() else error
+            return failure(f"Unable to run reconciliation: {cause}", run.elapsed)
+        finally:
+            self.live_tokens.remove(order.token)
+            if downlink.report:  # a run that is stopped reports too
+                self._take_in(run, downlink.report)
+        if downlink.report and not downlink.report.stopped:
+            return downlink.report
+        fence()  # the keeper may have seen it close before we did
+        return failure(_cause_of_silence(ending), run.elapsed)
+
+    async def _launch(self, order: Order, downlink: Downlink, fence: LeaseFence) -> Exit:
+        ours, theirs = socket.socketpair()
+        with theirs, self.slots.lend() as slot:
+            await downlink.open(ours, order)
+            try:
+                descriptors = tuple(sock.fileno() for sock in (theirs, *slot))
+                companion = Companion(fence.deadline.descriptor, descriptors, order.owner.key)
+                ending = await self.engine.run_with(companion)
+                theirs.close()
+                await downlink.wait_for_the_end(_LAST_WORDS)
+                return ending
+            finally:
+                downlink.close()
+
+    def _order(
+        self, run: Run, owner: Owner, obj: Object, fence: LeaseFence, downlink: Downlink
+    ) -> Order:
+        return Order(
+            ident=run.ident,
+            owner=owner,
+            resource=obj,
+            watch=run.watch,
+            options=run.options,
+            settings=replace(self.settings, environment=dict(self.settings.environment)),
+            directory=run.directory,
+            finalizing=run.finalizing,
+            began=run.began,
+            record=run.record,
+            environment=self.environment,
+            lease=fence.lease,
+            way=downlink.way,
+            served=self.discovery.known,
+            schema=self._schemas.get(run.key.gvk),
+            token=secrets.token_urlsafe(),
+            authority=self.slots.authority,
+            certificate=self.slots.certificate,
+        )
+
+    def _take_in(self, run: Run, report: Report) -> None:
+        self.parts.client.responses.update(report.responses)
+        self.discovery.known.update(report.served)
+        if report.schema:
+            self._schemas[run.key.gvk] = report.schema
+        self.parts.triggers.take_in(run.key, report.footprint)
+        # A failed run may not have got to all of its reads.
+        if report.verdict.succeeded and report.footprint.complete:
+            self.parts.dependents.inputs.keep_only(run.key, report.footprint.reads)
+
+
+def _cause_of_silence(ending: Exit) -> str:
+    if ending.problem and not ending.cancelled:
+        return ending.problem
+    return "The run's process ended without a report, which usually means that memory ran out"
