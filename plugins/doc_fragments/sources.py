@@ -36,7 +36,7 @@ options:
         type: str
       version:
         description: A version, or a range such as V(^1.4). Defaults to the newest.
-        type: str
+        type: raw
       username:
         description: The login for the repository or registry.
         type: str

@@ -127,6 +127,7 @@ from typing import Any
 
 from ..module_utils._apply.installation import Installation, applying_options, run_alone
 from ..module_utils._manifests.sources import load, source_options
+from ..module_utils._operator.helm_release import refuse_helms_own
 from ..module_utils._readiness.expectations import wait_for_option
 from ..module_utils._readiness.waiter import waiting_options
 from ..module_utils._rules.errors import InputError, refuse
@@ -139,7 +140,10 @@ def converge(task: Task) -> dict[str, Any]:
     params = task.params
     if params["wait"] is None:
         params["wait"] = bool(params["wait_for"])
-    manifests = load(task, filter_payloads_only=True).manifests
+    release = load(task, filter_payloads_only=True)
+    if release.rendering:
+        refuse_helms_own(task, release.rendering)
+    manifests = release.manifests
     name, is_removal = params["apply_set"], params["state"] == "absent"
     if name and not manifests and not is_removal:
         raise InputError(f"No manifests were given. To delete the set {name}, use state: absent")

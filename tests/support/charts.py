@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import subprocess
@@ -115,13 +116,13 @@ class Killed(BaseException):
 
 
 @contextlib.contextmanager
-def killed_before(method, path):
-    """End the module that runs inside at its first real request of this method to such a path."""
-    request = Client.request
+def killed_before(method, path, skipping=0):
+    """End the module that runs inside at a real request of this method to such a path."""
+    request, seen = Client.request, itertools.count()
 
     def fatal(self, verb, target, **options):
         is_rehearsal = any("dryRun" in (options.get(part) or ()) for part in ("query", "body"))
-        if verb == method and path in target and not is_rehearsal:
+        if verb == method and path in target and not is_rehearsal and next(seen) >= skipping:
             raise Killed
         return request(self, verb, target, **options)
 

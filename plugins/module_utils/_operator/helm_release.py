@@ -79,6 +79,10 @@ class HelmRelease:
     def chart(self) -> str:
         return self._contents[-1]["chart"]["metadata"]["name"]  # type: ignore[no-any-return]
 
+    def values_missing_from(self, given: Collection[str]) -> list[str]:
+        """Return the top-level keys of the values that Helm was given, which `given` lacks."""
+        return sorted(set(self._contents[-1].get("config") or ()) - set(given))
+
     def is_replaced_by(self, refs: Collection[Ref]) -> bool:
         """Say whether `refs` hold all of the release's workloads, or if it has none, most of it."""
         ours = {ref.identity for ref in refs}
@@ -143,6 +147,17 @@ def release_of(obj: Object | None) -> str:
 def namesake(task: Task, namespace: str) -> HelmRelease | None:
     """Return the Helm release that has the task's name, as far as the account can see."""
     return _visible(task.client, f"{namespace}/{_name(task)}", is_needed=False)
+
+
+def refuse_helms_own(task: Task, rendering: Rendering) -> None:
+    """Refuse to apply a chart over Helm's release of it, for a task that cannot take that over."""
+    address = f"{rendering.namespace}/{rendering.name}"
+    found = _visible(task.client, address, is_needed=False)
+    if found and found.chart == rendering.chart:
+        raise InputError(
+            f"Helm installed this chart as {found}, and could still uninstall it. "
+            "To take it over, use trimtab.k8s.operator"
+        )
 
 
 def to_take_over(

@@ -38,6 +38,8 @@ class State:
     """The UIDs of what `pending` found and did not make, which a rollback must leave."""
     helm_releases: list[str] = field(default_factory=list)
     """Each `namespace/name` that is being taken over."""
+    is_older: bool = False
+    """It was installed before histories were kept."""
     is_leaving: bool = False
     """Removal has begun, and is past its first hooks."""
     stored: list[Revision] = field(default_factory=list)
@@ -53,9 +55,8 @@ class History:
         self._store = Store(task.client, record)
         self._releases: dict[str, Release | None] = {}
         text = dig(task.client.get(record), "metadata", "annotations", _HISTORY)
-        self._predates_histories = apply_set.exists and text is None
         try:
-            self.state = _parsed(json.loads(text)) if text else State()
+            self.state = _parsed(json.loads(text)) if text else State(is_older=self.has_members)
         except (ValueError, TypeError, KeyError):
             raise InputError(
                 f"{record}: the annotation {_HISTORY} is damaged. Remove it to start a new history"
@@ -63,9 +64,7 @@ class History:
 
     @property
     def is_installed(self) -> bool:
-        if self.state.installed:
-            return not self.state.is_leaving
-        return self._predates_histories and self.has_members
+        return bool(self.state.installed or self.state.is_older) and not self.state.is_leaving
 
     @cached_property
     def has_members(self) -> bool:

@@ -12,6 +12,7 @@ from .._apply.contents import uid_of
 from .._apply.installation import Installation
 from .._apply.lock import OvertakenError
 from .._manifests.chart.output import is_from_crds_folder
+from .._manifests.chart.values import given_values
 from .._manifests.release import Release
 from .._rules.errors import Error, InputError
 from .._task.task import Task
@@ -36,6 +37,8 @@ def install(installation: Installation, history: History, release: Release) -> d
     delivery = Delivery(installation, release)
     live = [step.change.previous for step in delivery.steps if step.change.previous]
     taken = helm_release.to_take_over(installation, release, live, history.state.helm_releases)
+    if release.rendering:
+        _warn_of_dropped_values(task, taken)
     unrecorded = _unrecorded(installation, history, taken)
     action = _action(history, release, delivery, unrecorded)
     hooks = delivery.hooks_for(action)
@@ -46,6 +49,7 @@ def install(installation: Installation, history: History, release: Release) -> d
         _check_storage(task, history, release)
 
     delivery.begin()
+    history.update(helm_releases=[str(each) for each in taken])
     if unrecorded:
         history.update(installed=history.add(unrecorded))
     before = history.state.installed if history.is_installed else None
@@ -54,10 +58,10 @@ def install(installation: Installation, history: History, release: Release) -> d
         history.update(good=before)
     revision = history.find(release) or _stored(history, release, action)
     adopted = {*history.state.adopted, *(uid_of(obj) for obj in live if not set_of(obj))}
-    history.update(
-        **{"pending": revision, "adopted": sorted(adopted)} if action else {"installed": revision},
-        helm_releases=[str(each) for each in taken],
-    )
+    if action:
+        history.update(pending=revision, adopted=sorted(adopted))
+    else:
+        history.update(installed=revision)
     try:
         delivery.carry_out(hooks)
     except OvertakenError:
@@ -91,6 +95,13 @@ def _checked(task: Task, release: Release) -> Release:
         ]
     version = task.params["version"] or release.version or version_of(release.manifests)
     return replace(release, version=version)
+
+
+def _warn_of_dropped_values(task: Task, taken: Sequence[HelmRelease]) -> None:
+    # `helm upgrade` with no values reuses the last ones, so people forget that they gave any.
+    for each in taken:
+        if keys := each.values_missing_from(given_values(task.params)):
+            task.warn(f"The Helm release {each} has values that this task lacks: {', '.join(keys)}")
 
 
 def _unrecorded(

@@ -115,6 +115,12 @@ def test_resources_refuses_a_chart_that_needs_a_memory(cluster, options, templat
     assert not result["changed"]
 
 
+def test_resources_refuses_a_chart_that_helm_could_uninstall(cluster, namespace, helm, options):
+    helm("install", "demo", write_chart(options["src"], config_map("plain")), "-n", namespace)
+    result = fails("resources", cluster, force_conflicts=True, **options)
+    assert f"Helm installed this chart as {namespace}/demo" in result["msg"]
+
+
 def test_misplaced_options_are_refused(cluster, options, tmp_path):
     def refusal(**more):
         return fails("resources", cluster, **options | more)["msg"]
@@ -124,5 +130,6 @@ def test_misplaced_options_are_refused(cluster, options, tmp_path):
     assert "values: is for a chart" in refusal(src=chart / "templates", values={"a": 1})
     assert "values: expected a map" in refusal(values=["a"])
     assert "repo: missing" in refusal(src=None, chart={"name": "demo"})
+    assert "put it in quotes" in refusal(src=None, chart={"name": "demo", "version": 1.10})
     (tmp_path / "broken.tgz").write_text("<html>")
     assert "broken.tgz: helm show failed" in refusal(src=tmp_path / "broken.tgz")

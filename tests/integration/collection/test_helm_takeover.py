@@ -53,8 +53,11 @@ def test_the_same_chart_is_taken_over_as_it_stands(cluster, namespace, helm, cha
 def test_a_newer_chart_is_an_upgrade_and_prunes(cluster, namespace, options, chart, tmp_path):
     hooks = [hook(config_map(name), f"pre-{name}") for name in ("install", "upgrade")]
     newer = write_chart(tmp_path / "newer", MANAGER, *hooks, version="2.0.0")
+    with killed_before("POST", "/secrets", skipping=1):
+        succeeds("operator", cluster, src=newer, **options)
     result = succeeds("operator", cluster, src=newer, **options)
     assert [each["name"] for each in result["hooks"]] == ["upgrade"]
+    assert "has values that this task lacks: size" in result["warnings"][0]
     assert (result["previous_version"], result["version"]) == ("1.0.0", "2.0.0")
     assert actions(result)["ConfigMap/extra"] == "deleted"
 

@@ -93,6 +93,8 @@ def test_a_record_without_a_history_opens_and_can_be_gone_back_to(cluster, names
     # The record and the members are those that the first release of the operator module left.
     options = {"apply_set": "trimtab-operator-shop", "namespace": namespace, "wait": True}
     succeeds("resources", cluster, src=version(1)["src"], **options)
+    with killed_before("POST", "/secrets"):
+        succeeds("operator", cluster, **version(2, works=False))
     result = fails("operator", cluster, **version(2, works=False))
     assert (result["rolled_back"], result["previous_version"]) == (True, "1")
     assert image(cluster, namespace) == "localhost/app:1"

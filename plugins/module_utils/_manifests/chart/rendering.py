@@ -53,7 +53,7 @@ def chart_options() -> dict[str, Any]:
             "options": {
                 "name": {"type": "str", "required": True},
                 "repo": {"type": "str"},
-                "version": {"type": "str"},
+                "version": {"type": "raw"},
                 "username": {"type": "str"},
                 "password": {"type": "str", "no_log": True},
                 "ca_cert": {"type": "path"},
@@ -170,8 +170,8 @@ class _Chart:
 def _remembered(chart: _Chart, past: Past) -> Release:
     same = next((each for each in past.releases if chart.rendering.repeats(each.rendering)), None)
     # A rerun is no upgrade, so it is rendered as it was the first time.
-    is_upgrade = same.rendering.is_upgrade if same and same.rendering else past.is_installed
-    chart.rendering = replace(chart.rendering, is_upgrade=is_upgrade)
+    was_upgrade = same.rendering.is_upgrade if same and same.rendering else True
+    chart.rendering = replace(chart.rendering, is_upgrade=past.is_installed and was_upgrade)
     release = chart.render()
     if not same:
         if past.releases:
@@ -228,6 +228,8 @@ def _blaming(source: str) -> Iterator[None]:
 
 def _fetched(helm: Helm, source: str | Mapping[str, Any]) -> Path:
     if not isinstance(source, str):
+        if isinstance(source["version"], float):
+            raise InputError("version: put it in quotes, since YAML reads 1.10 as 1.1")
         is_registry = (source["repo"] or source["name"]).startswith("oci://")
         if source["repo"] and not source["repo"].startswith(("http://", "https://", "oci://")):
             raise InputError("repo: expected a URL that starts with https://, http:// or oci://")
