@@ -12,16 +12,19 @@ LATER_CORES := .venvs/2.19/.installed .venvs/newest/.installed
 # Without bytecode, each start of Ansible takes more than twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test quick lint collection galaxy install clean
+.PHONY: help demo test test-rest quick lint collection galaxy install clean
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
 
 demo: install ## Run an example operator on a real API server
 	$(BIN)/python examples/demo.py
 
-test: install $(LATER_CORES) ## Run every test
-	$(BIN)/python $(PYTEST)
+test: install ## Run the tests on the image's Ansible, apart from the slow ones
+	$(BIN)/python $(PYTEST) -m 'not slow'
+
+test-rest: install galaxy $(LATER_CORES) ## Run all that `test` leaves out
+	$(BIN)/python $(PYTEST) -m slow
 	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m core
 	.venvs/newest/bin/python $(PYTEST) --maxprocesses 2 -m core
 

@@ -9,10 +9,11 @@ from support.node.host import why_no_node
 from support.node.node import Node
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+@pytest.hookimpl(tryfirst=True)  # before -m and xdist read the marks
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.slow)
             item.add_marker(pytest.mark.xdist_group("node"))
             item.add_marker(pytest.mark.timeout(1200))  # whichever is first builds the images
 

@@ -11,7 +11,7 @@ import pytest
 from support.operator import REPOSITORY
 from support.scaffold import Scaffold
 
-pytestmark = pytest.mark.usefixtures("kustomize")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("kustomize")]
 
 TASKS = "roles/site/tasks"
 COMMAND = [sys.executable, "-m", "trimtab", "check"]

@@ -26,6 +26,8 @@ from support.collection_objects import (
 from support.gateway import Gateway
 from trimtab.system.certificates import issue, new_authority
 
+pytestmark = pytest.mark.slow
+
 LOCKS = "ansible_collections.trimtab.k8s.plugins.module_utils._apply.lock"
 KINDS = "deployments,statefulsets,cronjobs,services,configmaps,secrets,roles"
 INSTALLERS = {

@@ -10,6 +10,8 @@ import pytest
 from support.collection import run_molecule, run_tool, stage_collection
 from trimtab.tools.sandbox.binaries import cache_directory
 
+pytestmark = pytest.mark.slow
+
 # ansible-test puts pip into each of its environments with a script that it downloads from its own
 # site, unless one lies in its cache. This one lends them the pip that comes with Python.
 PIP_BOOTSTRAP = """

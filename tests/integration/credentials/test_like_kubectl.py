@@ -13,6 +13,8 @@ import yaml
 from support import halves
 from support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 CASES = int(os.environ.get("TRIMTAB_TEST_KUBECONFIGS", 80))
 V1 = "client.authentication.k8s.io/v1"
 NAMES = ["a", "b", "c"]

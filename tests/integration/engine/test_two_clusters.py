@@ -5,7 +5,7 @@ import pytest
 from support.cluster import unique
 from support.engines import on_both, tasks_job, write
 
-pytestmark = pytest.mark.core
+pytestmark = [pytest.mark.slow, pytest.mark.core]
 
 PLUGINS = {
     "filter_plugins/server.py": """

@@ -9,6 +9,8 @@ import pytest
 
 from support.operator import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, cwd=None):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)

@@ -1,6 +1,10 @@
 """The router role's Molecule scenario, on a sandbox of its own."""
 
+import pytest
+
 from support.collection import run_molecule
+
+pytestmark = pytest.mark.slow
 
 
 def test_molecule_scenario(tmp_path):

@@ -4,6 +4,8 @@ import pytest
 
 from support.chaos import RESOURCES, SECONDS_TO_SETTLE, Chaos
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(SECONDS_TO_SETTLE + 200)
 @pytest.mark.parametrize("flags", [[], ["--shards=6"]], ids=["leader", "shards"])

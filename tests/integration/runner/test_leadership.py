@@ -176,6 +176,7 @@ def one_name_per_shard(project, count):
     return {shard_of(key, count): key.name for key in keys}.values()
 
 
+@pytest.mark.slow
 def test_shards_are_shared_evenly_and_handed_over_only_when_idle(cluster, project):
     flags = [*project.election(9), "--shards=4", "--graceful-shutdown-timeout=100s"]
     first = project.start(*flags, "--max-concurrent-reconciles=8")
@@ -211,6 +212,7 @@ def test_shards_are_shared_evenly_and_handed_over_only_when_idle(cluster, projec
     )
 
 
+@pytest.mark.slow
 def test_replicas_that_disagree_on_the_layout_take_turns(project):
     thing = project.create()
     working = project.start(*project.election(), "--shards=2")

@@ -9,6 +9,8 @@ from support.cluster import unique
 from support.operator import FAILURE
 from support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 ALL = ["create", "delete", "get", "list", "patch", "update", "watch"]
 TASKS = """
 - kubernetes.core.k8s:

@@ -5,10 +5,13 @@ import shutil
 import signal
 
 import psutil
+import pytest
 import yaml
 
 from support.operator import is_alive
 from support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 WITH_SETTINGS = """
 - name: Write with TLS settings that are not meant for the proxy

@@ -24,6 +24,7 @@ def alive(processes):
     return [each for each in processes if each.is_running() and each.status() != "zombie"]
 
 
+@pytest.mark.slow
 def test_up_env_and_down_leave_nothing_behind(tmp_path):
     directory, own_kubeconfig = tmp_path / "a sandbox", tmp_path / "config"
     own_kubeconfig.write_text("not: [even, valid")
@@ -53,6 +54,7 @@ def test_up_env_and_down_leave_nothing_behind(tmp_path):
     assert own_kubeconfig.read_text() == "not: [even, valid"
 
 
+@pytest.mark.slow
 def test_daemons_die_with_a_killed_owner_and_down_takes_only_its_own_files(tmp_path):
     script = (
         "import pathlib, sys, time, trimtab.tools.sandbox as s\n"

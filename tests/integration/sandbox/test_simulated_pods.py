@@ -12,7 +12,7 @@ from support.waiting import eventually
 from trimtab.errors import TrimtabError
 from trimtab.tools.sandbox import Sandbox
 
-pytestmark = pytest.mark.xdist_group("simulated-pods")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("simulated-pods")]
 
 SIMULATOR = [sys.executable, "-m", "trimtab.tools.sandbox.pods"]
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}

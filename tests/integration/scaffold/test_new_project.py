@@ -49,6 +49,7 @@ def processes_with(variable, value):
     ]
 
 
+@pytest.mark.slow
 def test_molecule_passes_and_leaves_nothing_running(folder, tmp_path):
     scratch = {"MOLECULE_EPHEMERAL_DIRECTORY": str(tmp_path / "molecule")}
     # Nothing listens there, so the scenario fails if it follows the shell's settings.
@@ -66,6 +67,7 @@ def test_molecule_passes_and_leaves_nothing_running(folder, tmp_path):
     assert left == []
 
 
+@pytest.mark.slow
 def test_lint_and_check_find_nothing(folder):
     assert "production" in run(folder, "ansible-lint", "--offline", "--strict")
     assert run(folder, "trimtab", "check") == "No problems found.\n"

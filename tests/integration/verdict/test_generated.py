@@ -8,7 +8,7 @@ import pytest
 
 from support.engines import job_for, on_both, write
 
-pytestmark = pytest.mark.core
+pytestmark = [pytest.mark.slow, pytest.mark.core]
 
 SEEDS = range(20)
 ALSO_COLD = range(2)
