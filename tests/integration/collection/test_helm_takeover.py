@@ -87,9 +87,9 @@ def test_one_shared_object_does_not_take_the_whole_release(
 
 
 def test_a_failed_takeover_goes_back_to_what_helm_had(cluster, namespace, options, chart, tmp_path):
-    broken = workload("manager", spec={"replicas": 1})
+    broken = workload("manager", spec={"replicas": 1, "progressDeadlineSeconds": 1})
     newer = write_chart(tmp_path / "newer", broken, config_map("new"), version="2.0.0")
-    result = fails("operator", cluster, src=newer, timeout=3, **options)
+    result = fails("operator", cluster, src=newer, **options)
     assert result["rolled_back"], result["msg"]
     assert cluster.get("apps/v1", "Deployment", "manager", namespace)["spec"]["replicas"] == 0
     assert cluster.get("v1", "ConfigMap", "new", namespace) is None

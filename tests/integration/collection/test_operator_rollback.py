@@ -22,8 +22,9 @@ CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage":
 
 
 def manager(tag, *, works):
-    """With no pods it is ready, and with one it never is."""
-    return workload("manager", spec={"replicas": int(not works)}, image=f"localhost/app:{tag}")
+    """With no pods it is ready, and with one it soon misses its own deadline."""
+    spec = {"replicas": 0} if works else {"replicas": 1, "progressDeadlineSeconds": 1}
+    return workload("manager", spec=spec, image=f"localhost/app:{tag}")
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def version(namespace, tmp_path):
     def options(number, *objects, works=True):
         files = {"all.yaml": [manager(number, works=works), *objects]}
         src = write_files(tmp_path / str(number), files)
-        return {"name": "shop", "namespace": namespace, "src": src, "timeout": 60 if works else 3}
+        return {"name": "shop", "namespace": namespace, "src": src}
 
     return options
 
@@ -122,7 +123,7 @@ def test_a_rollback_runs_the_good_versions_hooks(cluster, namespace, helm, tmp_p
         objects = (manager(number, works=number == 1), *hooks)
         charts[number] = write_chart(tmp_path / str(number), *objects, version=f"{number}.0.0")
     succeeds("operator", cluster, src=charts[1], **options)
-    result = fails("operator", cluster, src=charts[2], timeout=3, **options)
+    result = fails("operator", cluster, src=charts[2], **options)
     ran = [each["name"] for each in result["hooks"]]
     assert ran == ["pre-upgrade-2", "pre-rollback-1", "post-rollback-1"]
     assert not succeeds("operator", cluster, src=charts[1], **options)["changed"]
@@ -139,9 +140,14 @@ def test_a_stateful_sets_broken_pod_does_not_block_the_way_back(cluster, namespa
         pods = cluster.list("v1", "Pod", namespace)
         if pods and pods[0]["spec"]["containers"][0]["image"] == "app:good":
             mark_pods_ready(cluster, namespace)
+        elif pods and not pods[0]["status"].get("containerStatuses"):
+            state = {"waiting": {"reason": "InvalidImageName"}}
+            status = {"name": "main", "state": state, "ready": False, "restartCount": 0}
+            patch = {"status": {"containerStatuses": [status | {"image": "", "imageID": ""}]}}
+            cluster.patch(pods[0], patch, subresource="status")
 
     with meanwhile(start_good_pods):
         succeeds("operator", cluster, **options("good"))
-        result = fails("operator", cluster, timeout=5, **options("bad"))
+        result = fails("operator", cluster, **options("bad"))
     assert result["rolled_back"], result["msg"]
     assert image(cluster, namespace, "StatefulSet") == "app:good"
