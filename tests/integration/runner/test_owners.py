@@ -142,12 +142,12 @@ def test_a_creation_that_was_cut_short_keeps_its_owner(cluster, run, here):
 
 def test_an_apply_in_yaml_is_owned_and_means_what_it_meant(run, here):
     text = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: typed\n"
-    text += "immutable: y\ndata: {day: 2026-01-01}"
+    text += "immutable: y\ndata: {day: 2026-01-01, no-day: 2026-13-45, sign: =}"
     url = f"{run.server}{run.path_of(config_map('typed'), here)}?fieldManager=role"
     headers = {**run._headers, "Content-Type": "application/apply-patch+yaml"}
     made = run._http.request("PATCH", url, body=text, headers=headers).json()
     assert (owners(made), made["immutable"]) == ([run.name], True)
-    assert made["data"] == {"day": "2026-01-01"}
+    assert made["data"] == {"day": "2026-01-01", "no-day": "2026-13-45", "sign": "="}
 
 
 def test_protobuf_is_owned_with_no_right_to_delete_it(cluster, run, here):

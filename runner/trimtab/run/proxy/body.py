@@ -1,13 +1,20 @@
 """The object in a write, in any format that the API takes, and how to add to its metadata."""
 
 import json
+import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import yaml
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules import documents
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import (
+    InputError,
+    InputWarning,
+)
 from trimtab.model.objects import Object, is_too_deep
 from trimtab.run.proxy import protobuf
 from trimtab.run.proxy.messages import json_object
@@ -37,12 +44,19 @@ def read_body(data: bytes, content_type: str) -> Body | None:
                 return None
             body = Body(content, partial(_extended_json, content))
         elif "yaml" in content_type:
-            body = Body(yaml.safe_load(data), partial(_extended_yaml, data))
+            body = Body(_yaml_content(data), partial(_extended_yaml, data))
         else:
             return None
         return body if _is_well_formed(body.content) else None
-    except (ValueError, RecursionError, yaml.YAMLError):
+    except (InputError, ValueError, RecursionError, yaml.YAMLError):
         return None
+
+
+def _yaml_content(data: bytes) -> Any:
+    yaml.compose(data, yaml.SafeLoader)  # raises if it could not be extended
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        found = documents.parse(documents.decode(data, "the body"), "the body")
+        return next((content for _, content in found), None)
 
 
 def _is_well_formed(content: object) -> bool:
