@@ -4,20 +4,21 @@
 In its own field, a secret is always masked (`mask_fields`). Elsewhere it has to be recognised
 (`Secrets`), and there a Secret's value counts unless its key says that it is none, or it is one
 plain word under a key that does not say that it is one. A password inside a value counts too.
+The runner masks with this as well.
 """
 
 from __future__ import annotations
 
 import base64
-import html
-import json
 import re
-import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+
+from .search import Needles, Span, occurrences
+from .secret_names import is_secret_entry, passwords_in_data, passwords_in_text
+from .spellings import in_base64, spellings, spellings_of_lines
 
 MASK = "********"
 CUT = "..."
@@ -32,19 +33,6 @@ _FIELDS: Mapping[str, tuple[tuple[str, ...], ...]] = {
 }
 _BUILT_IN = re.compile(r"([a-z]+/|.*\.k8s\.io/)?v\w+")
 
-_KEY_OF_NONE = re.compile(r"(^|_)(pg|db)?(user(_?name)?|host(_?name)?|port|namespace|db_?name)$")
-_KEY_OF_ONE = re.compile(
-    r"pass(word|wd|phrase|code)|secret|token|credential"
-    r"|(pass|pwd|key)(_|$)|(^|_)(pw|pin|auth|authorization|salt)(_|$)"
-)
-_KEY_OF_A_POINTER = re.compile(r"_(name|file|path|ref|enabled|type)$|^existing_")
-_SWITCHES = ("true", "false", "yes", "no", "on", "off", "null", "none", "0", "1")
-_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9]{1,5}")
-
-_SETTING = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+[:=][ \t]*+""")
-# A setting's value may end at a quote, at a separator or with its line.
-_SETTING_VALUES = tuple(map(re.compile, (r'"(.*?)"', "'(.*?)'", r"([^\s;&]+)", r"(.*\S)")))
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 # Each pattern's group is masked unseen: a private key, and what Go's parsers quote of their input.
 _ALWAYS = tuple(
     re.compile(pattern)
@@ -57,22 +45,23 @@ _ALWAYS = tuple(
         r"literal sources \[(.*), expected key=value",
     )
 )
-_ESCAPED_IN_JSON = re.compile(r'[^ -~]|["\\/<>&]')
+_ESCAPE_AT_THE_END = re.compile(r"(\\[nrt]|\x1b\[[\d;]*m)\Z")
 _CUT = re.compile(f" ?{re.escape(CUT)} ?")
 
 _SHORTEST_INSIDE_A_WORD = 6
 _SHORTEST_HALF = 4
-_SHORTEST_LINE = 16
-_LONGEST_SETTING = 1024
-_LONGEST_FULLY_SPELT = 4096
+_SHORTEST_ARCHIVE = 4096
 
 
 class Secrets:
     """The secrets that one piece of work has come across. They may be added from any thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, in_halves: bool = True) -> None:
+        """Whoever masks before anything is shortened has no halves to look for."""
+        self._in_halves = in_halves
         self._noticed: dict[tuple[str, str, bool], None] = {}
-        self._spellings: set[str] = set()
+        self._spelt: set[int] = set()
+        self._spellings = Needles()
 
     def notice(self, obj: Any) -> None:
         """Remember the secrets in an object, or in a list of them as the API server returns it."""
@@ -89,20 +78,33 @@ class Secrets:
 
     def notice_settings(self, settings: Any) -> None:
         """Remember the passwords in nested settings, such as a chart's values."""
-        for password in _passwords_in_data(settings):
-            self._noticed["password", password, False] = None
+        for password in passwords_in_data(settings):
+            self.notice_value(password)
+
+    def notice_value(self, value: str, key: str = "password") -> None:
+        """Remember a value as if a Secret held it under that key."""
+        self._noticed[key, value, False] = None
 
     def mask(self, data: Any, sparing: Collection[str] = ()) -> Any:
         """Return text or JSON data with its secrets masked, except under the keys in `sparing`."""
+        # Searched as one text, which is far quicker, and finds a secret that was split into lines.
         if not (everything := "\n".join(_texts(data, sparing))):
             return data
-        while self._noticed:  # Spelt only now, so that noticing costs a request next to nothing.
-            self._spellings.update(_spellings_of_entry(*self._noticed.popitem()[0]))
-        present = [each for each in self._spellings if each in everything]
-        halves = list(self._spellings) if CUT in everything else []
-        if not (present or halves or any(pattern.search(everything) for pattern in _ALWAYS)):
+        self._spell()
+        found = _merged(
+            each for each in self._spellings.find(everything) if _counts(each, everything)
+        )
+        halves = list(self._spellings) if self._in_halves and CUT in everything else []
+        if not (found or halves or any(pattern.search(everything) for pattern in _ALWAYS)):
             return data
-        return _with_texts(data, sparing, lambda text: _masked(text, present, halves))
+        offset = 0
+
+        def masked(text: str) -> str:
+            nonlocal offset
+            start, offset = offset, offset + len(text) + 1
+            return _masked(text, _within(found, start, start + len(text)), halves)
+
+        return _with_texts(data, sparing, masked)
 
     def mask_patch(self, patch: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Mask the values of a JSON Patch, and leave its paths usable."""
@@ -111,6 +113,14 @@ class Secrets:
             step | {"value": value} if "value" in step else step
             for step, value in zip(patch, values, strict=True)
         ]
+
+    def _spell(self) -> None:
+        """Put off until something is to be masked, so that noticing costs a request nothing."""
+        while self._noticed:
+            entry, _ = self._noticed.popitem()
+            if hash(entry) not in self._spelt:
+                self._spelt.add(hash(entry))
+                _add_entry(self._spellings, *entry)
 
 
 def mask_fields(
@@ -162,170 +172,76 @@ def _replaced(value: Any, path: _Path, leaf: str) -> Any:
     return copy
 
 
-def _words(key: str) -> str:
-    return re.sub("[^a-z]+", "_", re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower()).strip("_")
-
-
-def _says_none(key: str) -> bool:
-    return bool(_KEY_OF_NONE.search(_words(key))) and "pass" not in key.lower()
-
-
-@lru_cache(maxsize=1024)
-def _says_one(key: str) -> bool:
-    return bool(_KEY_OF_ONE.search(_words(key))) and not _says_none(key)
-
-
-def _spellings_of_entry(key: str, value: str, is_encoded: bool) -> Iterator[str]:
+def _add_entry(needles: Needles, key: str, value: str, is_encoded: bool) -> None:
     raw = value.encode(errors="replace")
     if is_encoded:
         with suppress(ValueError):  # Plain text, put where base64 belongs.
-            raw = base64.b64decode(re.sub(rb"\s", b"", raw), validate=True)
+            raw = base64.b64decode(b"".join(raw.split()), validate=True)
     text = raw.decode(errors="replace").strip()
-    if text and not _says_none(key) and (_says_one(key) or not _PLAIN_WORD.fullmatch(text)):
-        yield from _in_base64(raw)
-        if "\ufffd" not in text or len(text) <= _LONGEST_FULLY_SPELT:
-            yield from _spellings(text)
-            for line in filter(_stands_out, map(str.strip, text.splitlines())):
-                yield from _escaped(line)
-    for password in set(_passwords_in_text(text, key)):
-        yield from _spellings(password)
+    is_archive = len(text) > _SHORTEST_ARCHIVE and "\0" in text
+    found = set() if is_archive else set(passwords_in_text(text, key))
+    if is_secret_entry(key, text):
+        for encoded in in_base64(raw):
+            needles.add(encoded)
+        if not is_archive:
+            found.add(text)
+            for line in spellings_of_lines(text):
+                needles.add_line(line)
+    for secret in found:
+        for spelling in spellings(secret):
+            needles.add(spelling)
 
 
-def _stands_out(line: str) -> bool:
-    """A value's lines are logged and indented one by one. A key's last line may be short."""
-    return len(line) >= _SHORTEST_LINE or bool(re.fullmatch(r"(?=.*[\d=])[\w+/]{6,}=*", line))
+def _counts(found: Span, text: str) -> bool:
+    start, end = found
+    if end - start >= _SHORTEST_INSIDE_A_WORD:
+        return True
+    before = text[max(start - 8, 0) : start]
+    follows_a_word = before[-1:].isalnum() and not _ESCAPE_AT_THE_END.search(before)
+    return not (follows_a_word or text[end : end + 1].isalnum())
 
 
-def _passwords_in_text(text: str, key: str) -> Iterator[str]:
-    """Look into JSON, into URLs, and into the lines of a configuration file."""
-    if text.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            yield from _passwords_in_data(json.loads(text), key)
-            return
-    for password in _URL_PASSWORD.findall(text):
-        yield from (password, unquote(password))
-    for setting in _SETTING.finditer(text):
-        if _says_one(setting[1]):
-            rest = text[setting.end() : setting.end() + _LONGEST_SETTING]
-            values = (found[1] for each in _SETTING_VALUES if (found := each.match(rest)))
-            yield from (value for value in values if _is_password(setting[1], value))
-
-
-def _passwords_in_data(data: Any, key: str = "") -> Iterator[str]:
-    if isinstance(data, Mapping):
-        for inner, item in data.items():
-            # In a list of environment variables, the name is beside the value.
-            label = data.get("name", inner) if inner == "value" else inner
-            yield from _passwords_in_data(item, str(label))
-    elif isinstance(data, list):
-        for item in data:
-            yield from _passwords_in_data(item, key)
-    elif isinstance(data, str | int) and not isinstance(data, bool):
-        text = str(data).strip()
-        yield from _passwords_in_text(text, key)
-        if _is_password(key, text):
-            yield text
-        if key == "auth":  # A registry's login: user:password in base64.
-            with suppress(ValueError):
-                yield base64.b64decode(text).decode().partition(":")[2]
-
-
-def _is_password(key: str, value: str) -> bool:
-    """Settings also name secrets and switch them on, and a bare `key` mostly names an entry."""
-    if not _says_one(key) or _KEY_OF_A_POINTER.search(_words(key)):
-        return False
-    if key == "key":
-        return not _PLAIN_WORD.fullmatch(value)
-    return bool(re.search(r"\w", value)) and value.strip("\"'").lower() not in _SWITCHES
-
-
-def _as_go_json(text: str) -> str:
-    plain = json.dumps(text, ensure_ascii=False)[1:-1]
-    return re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", plain)
-
-
-_JSON_ESCAPES: tuple[Callable[[str], str], ...] = (
-    lambda text: json.dumps(text)[1:-1],
-    lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
-    lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
-    _as_go_json,
-)
-_ESCAPES: tuple[Callable[[str], str], ...] = (
-    *_JSON_ESCAPES,
-    lambda text: repr(text)[1:-1],
-    lambda text: text.replace("'", "''"),
-    lambda text: shlex.quote(text)[1:-1] if "'" in text else text,
-    lambda text: re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text),
-    html.escape,
-    lambda text: quote(text, errors="replace"),
-    lambda text: quote(text, safe="", errors="replace"),
-    lambda text: quote_plus(text, errors="replace"),
-)
-
-
-def _escaped(text: str) -> set[str]:
-    """Escape text in each way, and then as JSON again, as when a log line quotes a request."""
-    if text.isascii() and text.isalnum():
-        return {text}
-    if len(text) > _LONGEST_FULLY_SPELT:
-        return {text, json.dumps(text)[1:-1]}
-    once = {text, *(escape(text) for escape in _ESCAPES)}
-    escapable = filter(_ESCAPED_IN_JSON.search, once)
-    return once | {escape(each) for each in escapable for escape in _JSON_ESCAPES}
-
-
-def _spellings(text: str) -> set[str]:
-    return {*_escaped(text), *_in_base64(text.encode(errors="replace"))} - {""}
-
-
-def _in_base64(raw: bytes) -> Iterator[str]:
-    """Yield it encoded alone, and as a part of something longer, such as `user:password`."""
-    if len(raw) >= 3:
-        yield base64.b64encode(raw).decode()
-    for skipped in range(3) if 8 <= len(raw) <= _LONGEST_FULLY_SPELT else ():
-        whole_groups = raw[skipped : len(raw) - (len(raw) - skipped) % 3]
-        yield base64.b64encode(whole_groups).decode()
-        yield base64.urlsafe_b64encode(whole_groups).decode()
-
-
-def _masked(text: str, present: list[str], halves: list[str]) -> str:
+def _merged(spans: Iterable[Span]) -> list[Span]:
     """Places are found first and masked after, so that secrets which overlap go whole."""
-    spans = [span for each in present if each in text for span in _occurrences(each, text)]
-    spans += [found.span(1) for pattern in _ALWAYS for found in pattern.finditer(text)]
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _within(spans: list[Span], start: int, end: int) -> Iterator[Span]:
+    """Yield what lies between two places, counted from the first."""
+    for index in range(bisect_right(spans, start, key=lambda span: span[1]), len(spans)):
+        if spans[index][0] >= end:
+            return
+        yield max(spans[index][0], start) - start, min(spans[index][1], end) - start
+
+
+def _masked(text: str, found: Iterable[Span], halves: list[str]) -> str:
+    spans = [*found, *(each.span(1) for pattern in _ALWAYS for each in pattern.finditer(text))]
     for cut in _CUT.finditer(text) if halves else ():
         spans += _halves_at(text, cut.start(), cut.end(), halves)
     parts: list[str] = []
     done = 0
-    for start, end in sorted(spans):
-        if start > done or not parts:
-            parts += [text[done:start], MASK]
-        done = max(done, end)
+    for start, end in _merged(spans):
+        parts += [text[done:start], MASK]
+        done = end
     return "".join([*parts, text[done:]])
 
 
-def _finds(part: str, text: str) -> Iterator[tuple[int, int]]:
-    start = -1
-    while (start := text.find(part, start + 1)) >= 0:
-        yield start, start + len(part)
-
-
-def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    for start, end in _finds(secret, text):
-        is_inside_a_word = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
-        if len(secret) >= _SHORTEST_INSIDE_A_WORD or not is_inside_a_word:
-            yield start, end
-
-
-def _halves_at(text: str, start: int, end: int, secrets: list[str]) -> Iterator[tuple[int, int]]:
+def _halves_at(text: str, start: int, end: int, secrets: list[str]) -> Iterator[Span]:
     """Find a secret's beginning just before a cut, and its end just after."""
     head, tail = text[:start], text[end:]
     last, first = head[-_SHORTEST_HALF:], tail[:_SHORTEST_HALF]
     for secret in secrets:
         beginning, ending = secret[: len(head)], secret[-len(tail) :]
-        for _at, stop in _finds(last, beginning) if len(last) == _SHORTEST_HALF else ():
+        for _at, stop in occurrences(last, beginning) if len(last) == _SHORTEST_HALF else ():
             if head.endswith(beginning[:stop]):
                 yield start - stop, start
-        for at, _stop in _finds(first, ending) if len(first) == _SHORTEST_HALF else ():
+        for at, _stop in occurrences(first, ending) if len(first) == _SHORTEST_HALF else ():
             if tail.startswith(ending[at:]):
                 yield end, end + len(ending) - at
 

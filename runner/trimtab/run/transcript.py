@@ -6,7 +6,8 @@ that are on their way into a Secret and cannot be masked yet, such as a password
 
 import re
 from collections import deque
-from collections.abc import Callable
+
+from trimtab.run.masking import Masker
 
 _CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STATUS = re.compile(r"^(?:ok|changed|skipping): \[", re.M)
@@ -19,7 +20,6 @@ _CHATTER = re.compile(
 )
 _COMPLAINT = re.compile(r"\[(?:DEPRECATION )?WARNING\]|\[ERROR\]|ERROR!")
 _SHOWS_RESULT = ("debug", "assert", "ansible.legacy.debug")
-_SEPARATOR = "\x1e"
 _MOST_KEPT = 2**20
 
 
@@ -53,9 +53,9 @@ class Transcript:
             self.first += 1
         return self.first + len(self._entries) - 1, text
 
-    def entries(self, mask: Callable[[str], str]) -> list[str]:
+    def entries(self, mask: Masker) -> list[str]:
         """Mask once more: the run may since have put a value that it printed into a Secret."""
-        return mask(_SEPARATOR.join(self._entries)).split(_SEPARATOR) if self._entries else []
+        return list(mask.within(list(self._entries)))
 
     def _shorten(self, kind: str, action: str, text: str) -> str:
         if self._in_preamble:

@@ -33,6 +33,7 @@ _LIBRARIES = (
     "netrc",
     "runpy",
     "trimtab.engine.callback.trimtab_rescues",  # for what it loads; Ansible loads its own copy
+    "trimtab.engine.callback.trimtab_secrets",
 )
 
 

@@ -1,0 +1,104 @@
+"""What a run shows of its secrets, anywhere, in each engine."""
+
+import json
+import re
+
+import pytest
+
+from support.operator import conditions
+from support.relay import naming, replicas, trimtab
+from support.waiting import eventually
+from trimtab.run import records
+
+pytestmark = [pytest.mark.xdist_group("masking"), pytest.mark.core]
+
+# Each secret begins with `leak`. No task spells one out, so only a value can show it.
+ROLE = r"""
+- name: Read
+  kubernetes.core.k8s_info:
+    {kind: Secret, name: db, namespace: "{{ ansible_operator_meta.namespace }}"}
+  register: found
+- name: Watch
+  shell: >-
+    kubectl get --raw '/api/v1/namespaces/{{ ansible_operator_meta.namespace
+    }}/secrets?watch=1&timeoutSeconds=1&fieldSelector=metadata.name%3Dwatched'
+  register: watched
+- name: Generate in a loop
+  set_fact:
+    db_password: "{{ 'le' ~ 'akLoop' ~ item }}"
+    made: >-
+      {{ made | default({}) | combine({item: 'le' ~ 'akMade' ~ lookup('password', '/dev/null')}) }}
+  loop: [a, b]
+- name: Generate in silence
+  set_fact: {api_token: "{{ 'le' ~ 'akSilent1' }}"}
+  no_log: true
+- name: Generate by a command
+  shell: printf 'le%s' akRegistered1
+  register: root_password
+  no_log: true
+- name: Use an environment
+  command: "true"
+  environment: {PLAIN: "{{ 'le' ~ 'akEnv1' }}", LINES: "it's\n{{ 'le' ~ 'akEnv2' }}"}
+  no_log: true
+- name: Gather
+  set_fact:
+    news: >-
+      managed postgres at https://db.shop.svc/ needs db-tls:
+      {{ (found.resources[0].data['config.json'] | b64decode | from_json).db.password }}
+      {{ (watched.stdout_lines[0] | from_json).object.data.value | b64decode }}
+      {{ db_password }} {{ made.a }} {{ api_token }} {{ root_password.stdout }} {{ admin_password }}
+      {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }} end
+- trimtab.k8s.event: {reason: Told, msg: "{{ news }}"}
+- trimtab.k8s.status:
+    status: {note: "{{ news }}"}
+    conditions: [{type: Told, status: "True", reason: Told, message: "{{ news }}"}]
+- debug: {var: ansible_env, verbosity: 3}
+- fail: {msg: "{{ news }}"}
+"""
+SECRETS = {
+    "db": {
+        "config.json": json.dumps({"db": {"user": "app", "password": "leakJson1"}}),
+        "type": "managed",
+        "database": "postgres",
+        "host": "db.shop.svc",
+    },
+    "watched": {"value": "leakWatched1"},
+}
+NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 9}end"
+
+
+@pytest.mark.parametrize("engine", ["cold", "warm"])
+def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
+    project.watch(ROLE)
+    project.write("roles/thing/defaults/main.yml", "default_password: leakDefault1")
+    for name, values in SECRETS.items():
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
+        cluster.apply(secret | {"stringData": values}, project.namespace)
+    spec = {"adminPassword": "leakSpec1", "tlsSecret": "db-tls"}
+    verbose = {"ansible.sdk.operatorframework.io/verbosity": "7"}
+    things = [project.create(spec), project.create(spec, annotations=verbose)]
+    operator = project.start(
+        f"--engine={engine}",
+        f"--leader-election-namespace={project.namespace}",
+        ANSIBLE_GATHERING="implicit",
+        SMTP_PASSWORD="leakOwn1",
+        LICENCE="leakOwn2",
+    )
+    eventually(lambda: replicas(cluster, project.namespace))
+
+    shown = {}
+    for index, thing in enumerate(things):
+        operator.wait_runs(thing)
+        latest = project.wait_condition(thing, "Failure")
+        events = {each["reason"]: each["message"] for each in project.events(thing)}
+        logs = trimtab(cluster, "logs", *naming(thing)).stdout
+        shown[f"status {index}"], shown[f"events {index}"] = str(latest["status"]), str(events)
+        shown[f"logs {index}"] = logs
+    shown["pod log"] = operator.log_text + operator.stdout
+    shown["records"] = "".join(path.read_text() for path in operator.root.rglob(records.FILE_NAME))
+
+    leaks = {place: set(re.findall(r"leak[A-Z]\w*", text)) for place, text in shown.items()}
+    assert {place: found for place, found in leaks.items() if found} == {}
+    assert [place for place, text in shown.items() if NEWS not in text] == []
+    assert latest["status"]["note"] == conditions(latest)["Told"]["message"] == NEWS
+    assert NEWS in conditions(latest)["Failure"]["message"]
