@@ -7,7 +7,8 @@ a note, a home for YAML anchors or a later release's key, so it is a warning.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+
+from rapidfuzz.distance import OSA, Indel
 
 from trimtab.config.schema import (
     BlacklistEntry,
@@ -98,7 +99,8 @@ def _meant(key: str, known: list[str]) -> str | None:
 def _is_near(key: str, known: str) -> bool:
     written, wanted = _letters(key), _letters(known)
     slips = 1 + len(wanted) // 8
-    if abs(len(written) - len(wanted)) <= slips and _distance(written, wanted) <= slips:
+    # A slip is a letter added, dropped, replaced or swapped with its neighbour.
+    if OSA.distance(written, wanted, score_cutoff=slips) <= slips:
         return True
     # The same words in another order, or with one more or fewer: watchDependents, rolePath.
     ours, theirs = _stems(known), _stems(key)
@@ -115,18 +117,4 @@ def _stems(key: str) -> set[str]:
 
 
 def _likeness(key: str, known: str) -> float:
-    return SequenceMatcher(None, _letters(key), _letters(known)).ratio()
-
-
-def _distance(one: str, other: str) -> int:
-    """Count the letters added, dropped, replaced or swapped with a neighbour."""
-    rows = [list(range(len(other) + 1))]
-    for i, mine in enumerate(one):
-        row = [i + 1]
-        for j, theirs in enumerate(other):
-            costs = [row[j] + 1, rows[i][j + 1] + 1, rows[i][j] + (mine != theirs)]
-            if i and j and (mine, one[i - 1]) == (other[j - 1], theirs):
-                costs.append(rows[i - 1][j - 1] + 1)
-            row.append(min(costs))
-        rows.append(row)
-    return rows[-1][-1]
+    return Indel.normalized_similarity(_letters(key), _letters(known))

@@ -4,12 +4,16 @@ A thread of their own serves them, so that a busy event loop does not fail a pro
 is reported as such.
 """
 
+import asyncio
 import socket
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler
+from concurrent.futures import Future
+
+from aiohttp import web
+
+from trimtab.system import listeners
 
 STUCK_AFTER = 60.0
 _CLIENT_TIMEOUT = 5
@@ -20,7 +24,7 @@ class Probes:
         self._heard = time.monotonic()
         self._stuck: str | None = None
         self._missing: Sequence[str] = ["still starting"]
-        self._socket: socket.socket | None = None
+        self._closing: Future[None] = Future()
 
     def report(self, *, stuck: str | None, missing: Sequence[str]) -> None:
         """Called by the event loop every second, which is itself the sign of life."""
@@ -34,43 +38,24 @@ class Probes:
         return {"healthz": fatal, "readyz": [*fatal, *self._missing]}.get(probe)
 
     def serve(self, sock: socket.socket) -> None:
-        self._socket = sock
-        threading.Thread(target=self._accept, args=[sock], name="probes", daemon=True).start()
+        threading.Thread(
+            target=asyncio.run, args=[self._serve(sock)], name="probes", daemon=True
+        ).start()
 
     async def close(self) -> None:
-        if self._socket:
-            with suppress(OSError), self._socket:
-                self._socket.shutdown(socket.SHUT_RDWR)  # wakes the thread in accept()
+        self._closing.set_result(None)
 
-    def _accept(self, sock: socket.socket) -> None:
-        while sock.fileno() >= 0:
-            try:
-                client = sock.accept()
-                threading.Thread(target=self._answer, args=client, daemon=True).start()
-            except (OSError, RuntimeError):  # closed, or short of descriptors or threads
-                time.sleep(0.1)
+    async def _serve(self, sock: socket.socket) -> None:
+        app = web.Application()
+        app.router.add_get("/{probe}{check:(/.*)?}", self._answer)
+        listener = await listeners.serve(app, sock, keepalive_timeout=_CLIENT_TIMEOUT)
+        await asyncio.wrap_future(self._closing)
+        await listener.close()
 
-    def _answer(self, connection: socket.socket, address: object) -> None:
-        with suppress(OSError), connection:
-            _Handler(connection, address, self)  # type: ignore[arg-type]
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: Probes  # type: ignore[assignment]
-    timeout = _CLIENT_TIMEOUT
-
-    def do_GET(self) -> None:
-        probe = self.path.partition("?")[0].strip("/").partition("/")[0]
-        problems = self.server.problems(probe, time.monotonic())
+    async def _answer(self, request: web.Request) -> web.Response:
+        problems = self.problems(request.match_info["probe"], time.monotonic())
         if problems is None:
-            return self.send_error(404)
-        body = ("\n".join(problems) or "ok").encode()
-        self.send_response(503 if problems else 200)
-        self.send_header("Content-Type", "text/plain; charset=utf-8")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-        return None
-
-    def log_message(self, *_: object) -> None:
-        pass
+            raise web.HTTPNotFound
+        response = web.Response(status=503 if problems else 200, text="\n".join(problems) or "ok")
+        response.force_close()
+        return response

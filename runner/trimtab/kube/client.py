@@ -1,7 +1,8 @@
 """Sends requests to the API server, and moves on when a way to it stops answering.
 
 When one connection fails or stalls, its neighbours are suspect too. So the whole route is given
-up, and the next request takes fresh connections to the next endpoint.
+up, and the next request takes fresh connections to the next endpoint. A connection that cannot be
+opened is no such sign if others could be meanwhile, or if this process is short of descriptors.
 """
 
 import asyncio
@@ -37,6 +38,7 @@ FIELD_MANAGER = "trimtab"
 
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _RESET = (errno.ECONNRESET, errno.EPIPE)
+_NO_DESCRIPTOR = (errno.EMFILE, errno.ENFILE)
 _HUNG_UP = (ConnectionResetError, ssl.SSLEOFError, aiohttp.ServerDisconnectedError)
 
 
@@ -169,7 +171,7 @@ class Client:
     async def _attempt(
         self, route: Route, call: Call, spare: bool
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        host = urlsplit(route.endpoint).netloc
+        host, connections_made = urlsplit(route.endpoint).netloc, route.connections_made
         try:
             async with route.send(call, spare=spare) as response:
                 self.responses[str(response.status), call.method, host] += 1
@@ -184,6 +186,10 @@ class Client:
                 yield response
         except (TimeoutError, aiohttp.ClientError) as error:
             self.responses["<error>", call.method, host] += 1
+            others_got_through = route.connections_made > connections_made
+            is_our_own = getattr(error, "errno", None) in _NO_DESCRIPTOR
+            if isinstance(error, _NEVER_SENT) and (others_got_through or is_our_own):
+                raise _unreachable(route, error) from error
             raise self._give_up(route, error) from error
 
     def _current_route(self) -> Route:
@@ -198,12 +204,7 @@ class Client:
 
     def _give_up(self, route: Route, error: Exception) -> UnreachableError:
         self._move_on(route)
-        return UnreachableError(
-            f"cannot reach {route.endpoint}: {str(error) or 'no answer in time'}",
-            sent=not isinstance(error, _NEVER_SENT),
-            dropped=getattr(error, "errno", None) in _RESET
-            or isinstance(getattr(error, "os_error", error), _HUNG_UP),
-        )
+        return _unreachable(route, error)
 
     def _move_on(self, route: Route) -> None:
         if route is self._route:
@@ -218,6 +219,15 @@ class Client:
         if interrupt:
             for suspect in self._retiring.values():
                 suspect.interrupt()
+
+
+def _unreachable(route: Route, error: Exception) -> UnreachableError:
+    return UnreachableError(
+        f"cannot reach {route.endpoint}: {str(error) or 'no answer in time'}",
+        sent=not isinstance(error, _NEVER_SENT),
+        dropped=getattr(error, "errno", None) in _RESET
+        or isinstance(getattr(error, "os_error", error), _HUNG_UP),
+    )
 
 
 def _from_load_balancer(response: aiohttp.ClientResponse, call: Call) -> bool:

@@ -47,10 +47,12 @@ class Route:
         self._proxy = access.proxies.for_url(endpoint)
         self._calls: dict[asyncio.Timeout, bool] = {}
         """Those under way, and whether each may be interrupted."""
+        self.connections_made = 0
         self._idle = asyncio.Event()
         self._idle.set()
         tracing = aiohttp.TraceConfig()
         tracing.on_request_headers_sent.append(_before_writing)
+        tracing.on_connection_create_end.append(self._count_connection)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=access.tls),
             timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT),
@@ -120,6 +122,9 @@ class Route:
 
     async def close(self) -> None:
         await self._session.close()
+
+    async def _count_connection(self, *_: object) -> None:
+        self.connections_made += 1
 
     def _headers(self, call: Call) -> CIMultiDict[str]:
         headers = CIMultiDict(call.headers)

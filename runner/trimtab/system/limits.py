@@ -1,7 +1,8 @@
-"""How many plays fit in this container at once."""
+"""How many plays and connections fit in this container at once."""
 
 import math
 import os
+import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ _RUNNER_MEMORY = 256 * _MIB
 _PLAY_MEMORY = 160 * _MIB
 _PLAYS_PER_CPU = 2  # a play spends much of its time waiting
 _MOST_PLAYS = 32
+_ENOUGH_DESCRIPTORS = 2**16
 
 
 def default_workers(root: Path = Path("/")) -> int:
@@ -19,6 +21,14 @@ def default_workers(root: Path = Path("/")) -> int:
     memory = min([machine_memory, *_memory_limits(root)])
     by_cpu = math.ceil(cpus) * _PLAYS_PER_CPU
     return max(1, min(by_cpu, (memory - _RUNNER_MEMORY) // _PLAY_MEMORY, _MOST_PLAYS))
+
+
+def claim_descriptors() -> int:
+    """Raise the soft limit on open files, as Go's runtime does, and return it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    soft = max(soft, min(hard, _ENOUGH_DESCRIPTORS))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    return soft
 
 
 def _cpu_limits(root: Path) -> Iterator[float]:

@@ -21,7 +21,7 @@ ROLE = r"""
 - name: Watch
   shell: >-
     kubectl get --raw '/api/v1/namespaces/{{ ansible_operator_meta.namespace
-    }}/secrets?watch=1&timeoutSeconds=1&fieldSelector=metadata.name%3Dwatched'
+    }}/secrets?watch=1&resourceVersion=0&timeoutSeconds=1&fieldSelector=metadata.name%3Dwatched'
   register: watched
 - name: Generate in a loop
   set_fact:

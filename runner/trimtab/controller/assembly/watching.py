@@ -7,9 +7,11 @@ from trimtab.controller.queue.schedule import Schedule
 from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.deletion import Deletions
 from trimtab.controller.watch.dependents import Dependents
+from trimtab.controller.watch.informer import Cluster
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.controller.watch.triggers import Triggers
-from trimtab.system.limits import default_workers
+from trimtab.controller.watch.turns import Turns
+from trimtab.system.limits import claim_descriptors, default_workers
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ def new_queue(base: Base) -> WorkQueue:
 
 def start_watching(base: Base, queue: WorkQueue) -> Watching:
     triggers, deletions = Triggers(queue.add), Deletions(base.client)
-    scope = (base.client, base.discovery, base.watches, base.settings.namespaces, triggers)
+    cluster = Cluster(base.client, base.discovery, Turns(claim_descriptors()))
+    scope = (cluster, base.watches, base.settings.namespaces, triggers)
     primaries = Primaries(*scope, on_gone=queue.forget, on_deleting=deletions.suspect)
     dependents = Dependents(*scope, primaries.created, base.supervisor.auxiliary)
     for informer in primaries.informers:

@@ -1,26 +1,26 @@
 """A mapping that forgets. The caller brings the time."""
 
-from collections import OrderedDict
+import math
 from collections.abc import Hashable
 from typing import Generic, TypeVar
+
+from cachetools import TTLCache
 
 _Value = TypeVar("_Value")
 
 
 class Recent(Generic[_Value]):
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._entries: OrderedDict[Hashable, tuple[float, _Value]] = OrderedDict()
+        self._now = 0.0
+        self._entries = TTLCache[Hashable, _Value](math.inf, seconds, timer=lambda: self._now)
 
     def put(self, name: Hashable, value: _Value, now: float) -> None:
-        self._entries[name] = now, value
-        self._entries.move_to_end(name)
-        while next(iter(self._entries.values()))[0] < now - self._seconds:
-            self._entries.popitem(last=False)
+        self._now = now
+        self._entries[name] = value
 
     def get(self, name: Hashable, now: float) -> _Value | None:
-        entry = self._entries.get(name)
-        return entry[1] if entry and entry[0] >= now - self._seconds else None
+        self._now = now
+        return self._entries.get(name)
 
     def drop(self, name: Hashable) -> None:
         self._entries.pop(name, None)

@@ -14,10 +14,8 @@ from trimtab.controller.trigger import rules
 from trimtab.controller.trigger.attribution import Notice
 from trimtab.controller.trigger.change import Change
 from trimtab.controller.trigger.inputs import Inputs
-from trimtab.controller.watch.informer import Informer, Subscription
+from trimtab.controller.watch.informer import Cluster, Informer, Subscription
 from trimtab.controller.watch.triggers import Triggers
-from trimtab.kube.client import Client
-from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
 from trimtab.model.cause import Reason
 from trimtab.model.objects import GVK, Key, labels
@@ -33,8 +31,7 @@ _SYNC_PATIENCE = 5
 class Dependents:
     def __init__(
         self,
-        client: Client,
-        discovery: Discovery,
+        cluster: Cluster,
         watches: Sequence[Watch],
         namespaces: Sequence[str],
         triggers: Triggers,
@@ -42,7 +39,7 @@ class Dependents:
         spawn: Spawn,
     ) -> None:
         self.inputs = Inputs()
-        self._client, self._discovery = client, discovery
+        self._cluster = cluster
         self._watches, self._namespaces = watches, namespaces
         self._triggers, self._primaries, self._spawn = triggers, primaries, spawn
         self._echoing = {watch.gvk for watch in watches if watch.trigger_on_own_writes}
@@ -57,7 +54,7 @@ class Dependents:
         if (place := self._place(gvk, namespace)) is None:
             return False
         if place not in self._informers:
-            informer = Informer(self._client, self._discovery, *place, self._subscription)
+            informer = Informer(self._cluster, *place, self._subscription)
             self._informers[place] = informer
             self._spawn(f"watch of {informer}", informer.run)
         tried = self._informers[place].tried
@@ -73,7 +70,7 @@ class Dependents:
         if self.knows(place.gvk, place.namespace):
             return
         try:
-            served = await self._discovery.by_kind(place.gvk)
+            served = await self._cluster.discovery.by_kind(place.gvk)
         except ApiError:  # the kind is gone, or its server is, and the role may not need it
             return
         place = place if served.namespaced else place._replace(namespace="")

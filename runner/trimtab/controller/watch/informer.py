@@ -8,13 +8,14 @@ import asyncio
 import random
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import structlog
 
 from trimtab.controller.trigger.change import Change
 from trimtab.controller.watch import stream
+from trimtab.controller.watch.turns import Starts, Turns
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError, KubeError, UnreachableError
@@ -27,11 +28,22 @@ log = structlog.get_logger(logger_name="watch")
 _AFTER_OUTAGE = Backoff(first=0.2, longest=3)
 _AFTER_REFUSAL = Backoff(first=1, longest=15)
 _PROBE_SECONDS = 1
+_REST_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """What all informers share."""
+
+    client: Client
+    discovery: Discovery
+    turns: Turns
 
 
 @dataclass(frozen=True)
 class Trouble:
     since: float
+    latest: float
     error: KubeError
 
 
@@ -43,29 +55,36 @@ class Subscription:
     watch_seconds: int
     """The longest that a silently frozen watch goes unnoticed."""
     label_selector: str = ""
+    starts: Starts = field(default_factory=Starts)
 
 
 class Informer:
     def __init__(
         self,
-        client: Client,
-        discovery: Discovery,
+        cluster: Cluster,
         gvk: GVK,
         namespace: str,
         subscription: Subscription,
+        *,
+        is_spare: bool = False,
     ) -> None:
+        """A spare one rests while the kind is cluster-scoped: another namespace's sees it all."""
         self.gvk, self.namespace = gvk, namespace
         self.known: dict[Key, Snapshot] = {}
         self.synced = asyncio.Event()
         self.trouble: Trouble | None = None
         self.tried = asyncio.Event()
         """Set once the first list has succeeded or failed."""
-        self._client, self._discovery, self._subscription = client, discovery, subscription
+        self.is_resting = False
+        self._client, self._discovery = cluster.client, cluster.discovery
+        self._turns, self._subscription, self._is_spare = cluster.turns, subscription, is_spare
         self._query = (
             {"labelSelector": subscription.label_selector} if subscription.label_selector else {}
         )
         self._version: str | None = None
         self._failures = 0
+        self._is_retrying = False
+        """It has failed, and has yet to learn how its next attempt ends."""
         self._reported = ""
 
     def __str__(self) -> str:
@@ -73,11 +92,16 @@ class Informer:
 
     @property
     def is_up(self) -> bool:
-        return self._version is not None and not self.trouble
+        return (self.is_resting or self._version is not None) and not self.trouble
 
     def failure_since(self, moment: float) -> KubeError | None:
         """Return the last error, if there has been nothing but errors since before `moment`."""
-        return self.trouble.error if self.trouble and self.trouble.since < moment else None
+        if not self.trouble or self.trouble.since >= moment:
+            return None
+        # After an outage, those whose turn is yet to come go by what the first have found.
+        is_outage = isinstance(self.trouble.error, UnreachableError)
+        is_over = is_outage and self._is_retrying and self._turns.last_answer > self.trouble.latest
+        return None if is_over else self.trouble.error
 
     async def run(self) -> None:
         while True:
@@ -85,20 +109,43 @@ class Informer:
                 await self._follow()
             except KubeError as error:
                 await asyncio.sleep(self._recover_from(error))
+                self._is_retrying = True
 
     async def _follow(self) -> None:
-        resource = await self._discovery.by_kind(self.gvk)
-        if not resource.watchable:
-            raise ApiError(404, f"the cluster serves {self.gvk}, but not for watching")
-        path = resource.path(self.namespace)
-        if self._version is None:
-            await self._list(path)
-        # After a failure, a short watch proves soon that watching works again.
-        longest = self._subscription.watch_seconds
-        seconds = _PROBE_SECONDS if self._failures else random.randint(longest * 2 // 3, longest)
+        async with self._subscription.starts.place():
+            resource = await self._discovery.by_kind(self.gvk)
+            if not resource.watchable:
+                raise ApiError(404, f"the cluster serves {self.gvk}, but not for watching")
+            path = resource.path(self.namespace)
+            self.is_resting = self._is_spare and not resource.namespaced
+            if self._version is None and not self.is_resting:
+                await self._list(path)
+        await (self._rest() if self.is_resting else self._watch(path))
+
+    async def _rest(self) -> None:
+        """Not for ever: the kind may be removed, and come back with another scope."""
+        for key in list(self.known):
+            self._remove(key, None)
+        self.trouble, self._version = None, None
+        self.synced.set()
+        await asyncio.sleep(_REST_SECONDS)
+
+    async def _watch(self, path: str) -> None:
         query = {**self._query, "resourceVersion": self._version or ""}
-        started = time.monotonic()
-        await stream.watch(self._client, path, query, seconds, self._on_event)
+        async with (
+            self._turns.take(self._subscription.watch_seconds) as longest,
+            self._subscription.starts.place() as give_up_place,
+        ):
+
+            def on_answer() -> None:
+                give_up_place()
+                self._turns.answered()
+
+            started = time.monotonic()
+            seconds = random.randint(longest * 2 // 3, longest)
+            # After a failure, a short watch proves soon that watching works again.
+            seconds = _PROBE_SECONDS if self._failures else seconds
+            await stream.watch(self._client, path, query, seconds, on_answer, self._on_event)
         if self._reported:
             log.info("Watching again", watch=str(self))
         self.trouble, self._failures, self._reported = None, 0, ""
@@ -153,8 +200,9 @@ class Informer:
             self._version = None
         if status == 404:
             self._discovery.forget(self.gvk)
-        self._failures += 1
-        self.trouble = Trouble(self.trouble.since if self.trouble else time.monotonic(), error)
+        self._failures, self._is_retrying = self._failures + 1, False
+        now = time.monotonic()
+        self.trouble = Trouble(self.trouble.since if self.trouble else now, now, error)
         refused = status in (401, 403, 404)
         if refused:
             self.tried.set()

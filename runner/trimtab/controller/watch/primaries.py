@@ -8,10 +8,9 @@ from trimtab.controller.status.conditions import is_settled
 from trimtab.controller.trigger.attribution import Notice
 from trimtab.controller.trigger.change import Change
 from trimtab.controller.trigger.rules import primary_reason
-from trimtab.controller.watch.informer import Informer, Subscription
+from trimtab.controller.watch.informer import Cluster, Informer, Subscription
 from trimtab.controller.watch.triggers import Triggers
-from trimtab.kube.client import Client
-from trimtab.kube.discovery import Discovery
+from trimtab.controller.watch.turns import Starts
 from trimtab.kube.errors import UnreachableError
 from trimtab.model.cause import Cause, Reason
 from trimtab.model.finalizer_mark import marks_on
@@ -23,8 +22,7 @@ _WATCH_SECONDS = 18
 class Primaries:
     def __init__(
         self,
-        client: Client,
-        discovery: Discovery,
+        cluster: Cluster,
         watches: Sequence[Watch],
         namespaces: Sequence[str],
         triggers: Triggers,
@@ -37,10 +35,9 @@ class Primaries:
         self._watches = {watch.gvk: watch for watch in watches}
         self._triggers, self._on_gone, self._on_deleting = triggers, on_gone, on_deleting
         self._unsettled: set[Key] = set()
+        self._starts = Starts()
         self.informers = [
-            Informer(
-                client, discovery, watch.gvk, namespace, self._subscription(watch, first=not index)
-            )
+            Informer(cluster, watch.gvk, namespace, self._subscription(watch), is_spare=bool(index))
             for watch in watches
             for index, namespace in enumerate(namespaces)
         ]
@@ -67,22 +64,19 @@ class Primaries:
         One kind that the server refuses is no reason: every replica would meet the same refusal,
         and the other kinds still need a leader.
         """
-        if not any(informer.synced.is_set() for informer in self.informers):
+        working = [informer for informer in self.informers if not informer.is_resting]
+        if not any(informer.synced.is_set() for informer in working):
             return "no watch has started"
-        errors = [e for each in self.informers if (e := each.failure_since(failing_before))]
+        errors = [e for each in working if (e := each.failure_since(failing_before))]
         for error in errors:
-            if isinstance(error, UnreachableError) or len(errors) == len(self.informers):
+            if isinstance(error, UnreachableError) or len(errors) == len(working):
                 return f"its watches are dead: {error}"
         return None
 
-    def _subscription(self, watch: Watch, *, first: bool) -> Subscription:
-        def keeps(key: Key, obj: Mapping[str, Any], known: bool) -> bool:
-            # Each namespace's informer finds the resources of a cluster-scoped kind. One reports.
-            return bool(first or key.namespace) and self._keeps(key, obj, known)
-
+    def _subscription(self, watch: Watch) -> Subscription:
         # The server can filter, unless a resource that leaves the selector still needs finalizing.
         selector = "" if watch.finalizer else str(watch.selector)
-        return Subscription(keeps, self._on_change, _WATCH_SECONDS, selector)
+        return Subscription(self._keeps, self._on_change, _WATCH_SECONDS, selector, self._starts)
 
     def _keeps(self, key: Key, obj: Mapping[str, Any], known: bool) -> bool:
         watch = self._watches[key.gvk]

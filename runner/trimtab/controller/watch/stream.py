@@ -40,6 +40,7 @@ async def watch(
     path: str,
     query: Mapping[str, str],
     seconds: int,
+    on_answer: Callable[[], None],
     on_event: Callable[[str, Object], None],
 ) -> None:
     """Watch for `seconds`. Only by ending on time does a quiet watch differ from a frozen one."""
@@ -54,6 +55,7 @@ async def watch(
     )
     async with client.exchange(call) as response:
         await raise_for_refusal(response)
+        on_answer()
         lines = Lines()
         async for chunk in response.content.iter_any():
             for line in lines.feed(chunk):

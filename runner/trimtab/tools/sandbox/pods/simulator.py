@@ -9,12 +9,14 @@ from contextlib import suppress
 import structlog
 
 from trimtab.controller.trigger.change import Change
-from trimtab.controller.watch.informer import Informer, Subscription
+from trimtab.controller.watch.informer import Cluster, Informer, Subscription
+from trimtab.controller.watch.turns import Turns
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError, KubeError, UnreachableError
 from trimtab.model.backoff import Backoff
 from trimtab.model.objects import GVK, Key, Object
+from trimtab.system.limits import claim_descriptors
 from trimtab.tools.sandbox.pods import NODE, kubelet, provisioner, scheduler
 from trimtab.tools.sandbox.pods.fate import Fate, ordered_fate
 from trimtab.tools.sandbox.pods.steps import Step, Wait, Write
@@ -41,8 +43,8 @@ class Simulator:
         subscription = Subscription(
             keeps=lambda *_: True, on_change=self._on_change, watch_seconds=_WATCH_SECONDS
         )
-        discovery = Discovery(client)
-        self._informers = [Informer(client, discovery, gvk, "", subscription) for gvk in _KINDS]
+        cluster = Cluster(client, Discovery(client), Turns(claim_descriptors()))
+        self._informers = [Informer(cluster, gvk, "", subscription) for gvk in _KINDS]
 
     async def run(self) -> None:
         """Return once the API server has been away for so long that the sandbox must be down."""
