@@ -73,7 +73,8 @@ def secrets_in_variables(variables: Any, generated: Container[str] = ()) -> Iter
             if name in generated or names_a_secret(name):
                 surely = name in generated or bool(_VARIABLE_OF_A_PASSWORD.search(_words(name)))
                 yield from _held_in(value, plain_too=surely)
-            yield from secrets_in_variables(value)
+            if not ("kind" in variables and name == "metadata"):  # Its labels are names.
+                yield from secrets_in_variables(value)
 
 
 def is_task_result(value: Any) -> bool:

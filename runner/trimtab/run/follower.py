@@ -41,6 +41,7 @@ class Follower:
 
     def observe(self, event: Event) -> None:
         self._heard = self._elapsed
+        self._mask.learn(event)
         # Masked before the judge shortens it, since half a secret would no longer be recognised.
         quoted = event.get("event") in _QUOTED_IN_VERDICTS
         self.judge.observe(_masked(event, self._mask) if quoted else event)

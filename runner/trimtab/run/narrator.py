@@ -4,6 +4,7 @@ import structlog
 
 from trimtab.run.messages import Order, Text
 from trimtab.run.output import MaskedEvent
+from trimtab.run.transcript import without_result
 from trimtab.run.uplink import Uplink
 
 log = structlog.get_logger(logger_name="reconciler")
@@ -49,15 +50,18 @@ class Narrator:
         elif kind == "runner_on_ok" and action == "debug":
             log.info("[playbook debug]", **{"EventData.Task": event.task})
             self._print_task(event)
+        elif kind == "runner_item_on_ok" and action.rpartition(".")[2] == "set_fact":
+            # It may be a new password, on its way into a Secret.
+            self._print_task(event, without_result(event.text))
         elif kind == "runner_item_on_ok" or kind in _FAILURES:
             # Not logged as an error: it may yet be rescued, and the verdict will say.
             self._print_task(event)
 
-    def _print_task(self, event: MaskedEvent) -> None:
-        if event.text:
+    def _print_task(self, event: MaskedEvent, shortened: str = "") -> None:
+        if text := shortened or event.text:
             named = event.kind == "playbook_on_task_start" or not event.task
             title = "" if named else f"\n TASK [{event.task}] {'*' * 32} \n"
-            self._print(f"\n{' Ansible Task StdOut ':-^79}\n{title}{event.text}\n\n{_RULE}")
+            self._print(f"\n{' Ansible Task StdOut ':-^79}\n{title}{text}\n\n{_RULE}")
 
     def _print_titled(self, title: str, text: str) -> None:
         self._uplink.tell(Text(f"\n----- {title} ({self._key}) -----\n\n{text}\n\n----------"))

@@ -25,6 +25,7 @@ from trimtab.model.durations import format_duration
 from trimtab.model.objects import SECRET
 from trimtab.model.shapes import UNKNOWN
 from trimtab.run import records
+from trimtab.run.findings import FindingsFile
 from trimtab.run.follower import Follower
 from trimtab.run.logs import send_logs_to
 from trimtab.run.masking import Masker
@@ -60,6 +61,7 @@ def main(keeper: socket.socket, deadline: int, *descriptors: int) -> None:
 class _Run:
     def __init__(self, order: Order, session: Session, entrances: Entrances) -> None:
         self._order, self._session, self._entrances = order, session, entrances
+        self._findings = FindingsFile()
         self._follower = Follower(order, session.mask, session.uplink, session.footprint)
         self._client = RunClient(order, session.uplink, self._follower.tasks.requested)
         self._discovery, self._schemas = Discovery(self._client), Schemas(self._client)
@@ -74,9 +76,7 @@ class _Run:
 
     async def play(self, keeper: socket.socket) -> Report:
         order, session = self._order, self._session
-        session.mask.hide(session.token)
-        if order.watch.gvk == SECRET:
-            session.mask.hide_secret(order.resource)
+        self._hide_what_it_is_given()
         try:
             variables = await self._variables()
             report = self._judge(await self._execute(variables, keeper), variables)
@@ -94,6 +94,18 @@ class _Run:
             served={group: each for group, each in learnt if each is not order.served.get(group)},
             schema=None if schema is order.schema else schema,
         )
+
+    def _hide_what_it_is_given(self) -> None:
+        order, mask, watch = self._order, self._session.mask, self._order.watch
+        mask.hide(order.token)
+        mask.hide_environment(order.settings.environment)
+        finalizers = watch.finalizer.vars if watch.finalizer else {}
+        mask.hide_variables([watch.vars, finalizers])
+        if not objects.is_too_deep(order.resource):
+            mask.hide_variables(order.resource.get("spec"))
+        if watch.gvk == SECRET:
+            mask.hide_secret(order.resource)
+        mask.follow(self._findings.read)
 
     @property
     def _elapsed(self) -> float:
@@ -152,6 +164,7 @@ class _Run:
             variables=variables.values,
             environment={
                 **order.environment,
+                **self._findings.environment,
                 "TRIMTAB_RESOURCE": _identity(order),
                 "TRIMTAB_METRICS_TOKEN": order.token,
             },

@@ -68,11 +68,11 @@ class Transcript:
         if kind == "runner_retry":
             return _RETRY_RESULT.sub("", text)
         if kind.endswith("_skipped") or (kind.endswith("_ok") and action not in _SHOWS_RESULT):
-            text = _without_result(text)
+            text = without_result(text)
         return _CHATTER.sub("", text)
 
 
-def _without_result(text: str) -> str:
+def without_result(text: str) -> str:
     # Two searches, since one pattern would take quadratic time on a loop item made to that end.
     status = _STATUS.search(text)
     result = status and _RESULT.search(text, status.end())

@@ -48,6 +48,7 @@ ROLE = r"""
       {{ (watched.stdout_lines[0] | from_json).object.data.value | b64decode }}
       {{ db_password }} {{ made.a }} {{ api_token }} {{ root_password.stdout }} {{ admin_password }}
       {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }} end
+  no_log: true
 - trimtab.k8s.event: {reason: Told, msg: "{{ news }}"}
 - trimtab.k8s.status:
     status: {note: "{{ news }}"}

@@ -19,6 +19,7 @@ from trimtab.run.proxy import results
 from trimtab.run.proxy.entrances import Entrances, credential_of
 from trimtab.run.proxy.messages import Answer, asking_for_json, end_to_end
 from trimtab.run.proxy.owners import Owners
+from trimtab.run.proxy.publishing import masked_body
 from trimtab.run.proxy.reading import Reading, read_of
 from trimtab.run.proxy.reads import Passage
 from trimtab.run.proxy.sending import fetch
@@ -106,6 +107,7 @@ class Proxy:
             watched = tracker if target.watch else None
             if watched:
                 session.footprint.note_read(read_of(watched.key, request.query), UNANSWERED)
+                call = replace(call, headers=asking_for_json(call.headers))
             return await Passage(self._client, request, call).stream(watched)
         if tracker:
             call = replace(call, headers=asking_for_json(call.headers))
@@ -115,6 +117,9 @@ class Proxy:
             return await Passage(self._client, request, call).read(reading)
         if tracker and "cbor" in request.content_type:  # its senders then turn to JSON
             return refusal(415, "UnsupportedMediaType", "send JSON, YAML or protobuf")
+        if target and call.body:
+            manager = request.query.get("fieldManager", "")
+            call = replace(call, body=masked_body(call.body, target, manager, session.mask))
         return (await self._to_the_end(self._write(call, tracker), session)).response()
 
     async def _tracker(self, target: Target) -> RequestTracker | None:

@@ -54,8 +54,12 @@ class RequestTracker:
 
     def note_watched(self, line: bytes) -> None:
         """Take one event of a watch, as `kubectl wait` and `helm --wait` make them."""
-        if _may_hold_dependents(line) and isinstance(obj := json_object(line).get("object"), dict):
+        if not (self.resource.gvk == SECRET or _may_hold_dependents(line)):
+            return
+        if isinstance(obj := json_object(line).get("object"), dict):
             self._note_stage_seen(obj)
+            for each in [obj, *(row.get("object") or {} for row in obj.get("rows") or ())]:
+                self._hide(each)
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:

@@ -1,0 +1,72 @@
+"""Where a run meets secrets. What counts in a Secret is tested with the collection."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from trimtab.run.findings import FindingsFile
+from trimtab.run.masking import MASK, Masker
+from trimtab.run.proxy.publishing import masked_body
+from trimtab.run.proxy.target import Target
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"admin_password": "sesame"},
+        {"PGPASSWORD": "sesame"},
+        {"db": {"clientSecret": "sesame"}},
+        {"api_tokens": ["sesame"]},
+        {"env": [{"name": "DB_PASS", "value": "sesame"}]},
+        {"HTTPS_PROXY": "http://me:sesame@proxy:3128"},
+    ],
+)
+def test_a_name_says_that_a_variable_is_a_secret(variables):
+    mask = Masker()
+    mask.hide_variables(variables)
+    assert mask("open sesame at proxy") == f"open {MASK} at proxy"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("admin_password_secret", "imagePullSecrets", "tlsSecret", "secretName", "token_url"),
+        *("topologyKey", "key", "PWD", "OLDPWD", "bypass", "ssh_public_key", "password_file"),
+    ],
+)
+def test_a_name_that_is_only_about_a_secret(name):
+    mask = Masker()
+    mask.hide_variables({name: "shop-db-1", "max_tokens_per_day": 100, "use_password": "yes"})
+    assert mask("yes, shop-db-1 has 100") == "yes, shop-db-1 has 100"
+
+
+def test_the_environment_is_masked_only_where_it_is_listed():
+    mask, environment = Masker(), {"PATH": "/usr/bin:/bin", "IMAGE": "shop/web:1"}
+    mask.hide_environment(environment)
+    assert mask("cannot pull shop/web:1") == "cannot pull shop/web:1"
+    assert mask("PATH=/usr/bin:/bin\nIMAGE=shop/web:1") == f"PATH=/usr/bin:/bin\nIMAGE={MASK}"
+    assert mask.within({"ansible_env": environment})["ansible_env"]["IMAGE"] == MASK
+
+
+def test_a_finding_counts_as_soon_as_its_line_is_whole():
+    mask, findings = Masker(), FindingsFile()
+    mask.follow(findings.read)
+    with Path(findings.environment["TRIMTAB_FINDINGS"]).open("ab", buffering=0) as file:
+        file.write(b'{"secrets": ["ses')
+        assert mask("sesame") == "sesame"
+        file.write(b'ame"]}\n')
+        assert mask("sesame") == MASK
+
+
+@pytest.mark.parametrize(("manager", "note"), [("trimtab-status", MASK), ("OpenAPI", "Ready")])
+def test_a_status_keeps_what_programs_read(manager, note):
+    mask = Masker()
+    mask.hide("Ready")
+    status = {"note": "Ready", "conditions": [{"type": "Ready", "message": "Ready"}]}
+    target = Target("example.com", "v1", "sites", "web", "blog", "status")
+    sent = masked_body(json.dumps({"status": status}).encode(), target, manager, mask)
+    assert json.loads(sent)["status"] == {
+        "note": note,
+        "conditions": [{"type": "Ready", "message": MASK}],
+    }
