@@ -6,8 +6,7 @@ that are on their way into a Secret and cannot be masked yet, such as a password
 
 import re
 from collections import deque
-
-from trimtab.run.masking import Masker
+from collections.abc import Callable
 
 _CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STATUS = re.compile(r"^(?:ok|changed|skipping): \[", re.M)
@@ -53,9 +52,9 @@ class Transcript:
             self.first += 1
         return self.first + len(self._entries) - 1, text
 
-    def entries(self, mask: Masker) -> list[str]:
+    def entries(self, mask: Callable[[str], str]) -> list[str]:
         """Mask once more: the run may since have put a value that it printed into a Secret."""
-        return list(mask.within(list(self._entries)))
+        return [mask(entry) for entry in self._entries]
 
     def _shorten(self, kind: str, action: str, text: str) -> str:
         if self._in_preamble:

@@ -49,14 +49,14 @@ def test_the_banner_goes_but_an_error_before_the_play_stays():
     transcript = Transcript(verbose=False)
     for line in ("ansible-playbook [core 2]", "  config file = None", "[ERROR]: bad", "Origin: a"):
         transcript.add("verbose", "", line)
-    assert transcript.entries(Masker()) == ["[ERROR]: bad", "Origin: a"]
+    assert transcript.entries(str) == ["[ERROR]: bad", "Origin: a"]
 
 
 def test_a_long_run_keeps_its_end():
     transcript = in_a_play()
     for number in range(1, 31):
         assert transcript.add("verbose", "", f"{number:<100000}.")[0] == number
-    assert [int(each[:2]) for each in transcript.entries(Masker())] == list(range(21, 31))
+    assert [int(each[:2]) for each in transcript.entries(str)] == list(range(21, 31))
     assert transcript.first == 21
 
 
