@@ -7,7 +7,8 @@ import sys
 import psutil
 import pytest
 
-from support.cluster import Cluster
+from support.cluster import Cluster, Refused, unique
+from support.collection_objects import manifest, secret, service
 from support.waiting import eventually
 from trimtab.errors import TrimtabError
 from trimtab.tools.sandbox import Sandbox
@@ -171,3 +172,29 @@ def test_the_simulator_refuses_any_other_cluster(tmp_path):
     refused = subprocess.run([*SIMULATOR, kubeconfig], capture_output=True, text=True)
     assert refused.returncode == 1
     assert "not the kubeconfig of a sandbox" in refused.stderr
+
+
+def test_the_server_sends_nothing_to_a_webhook_behind_a_service(cluster, namespace, create):
+    create("apps/v1", "Deployment", "hook", workload("hook"))
+    cluster.apply(service("hook", namespace))
+    hook = {
+        "name": "hook.example.com",
+        "clientConfig": {"service": {"name": "hook", "namespace": namespace, "port": 80}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "rules": [
+            {"apiGroups": [""], "apiVersions": ["*"], "resources": ["secrets"], "operations": ["*"]}
+        ],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = "ValidatingWebhookConfiguration"
+    cluster.apply(manifest("admissionregistration.k8s.io/v1", kind, namespace, webhooks=[hook]))
+
+    def refusal():
+        try:
+            cluster.apply(secret(unique("probe"), namespace))
+        except Refused as error:
+            return str(error)
+        return ""
+
+    eventually(lambda: "dial unix no-pod-network" in refusal())

@@ -104,7 +104,7 @@ class Sandbox:
         self._claim_directory()
         self.kubectl.parent.mkdir()
         self.kubectl.symlink_to(programs["kubectl"])
-        commands = plan.prepare(self.directory, programs)
+        commands = plan.prepare(self.directory, programs, simulate_pods=self.simulate_pods)
         log = self.directory / "keeper.log"
         with log.open("w") as output:
             self._child = child = subprocess.Popen(

@@ -17,10 +17,16 @@ Commands = dict[str, list[str]]
 
 _NAME = "trimtab-sandbox"
 _KEY_PAIRS = ("ca", "server", "accounts", "etcd", "admin")
-FILES = ("kubeconfig", "etcd-ca.crt", *(f"{n}.{end}" for n in _KEY_PAIRS for end in ("crt", "key")))
+_EGRESS = "egress.json"
+FILES = (
+    "kubeconfig",
+    "etcd-ca.crt",
+    _EGRESS,
+    *(f"{name}.{end}" for name in _KEY_PAIRS for end in ("crt", "key")),
+)
 
 
-def prepare(directory: Path, programs: dict[str, Path]) -> Commands:
+def prepare(directory: Path, programs: dict[str, Path], *, simulate_pods: bool) -> Commands:
     """Fill `directory`, and return the daemons in starting order. They run in that folder."""
     api_port, etcd_port, peer_port = _free_ports(3)
     etcd, peer = f"https://127.0.0.1:{etcd_port}", f"https://127.0.0.1:{peer_port}"
@@ -64,6 +70,9 @@ def prepare(directory: Path, programs: dict[str, Path]) -> Commands:
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--allow-privileged",
             "--service-cluster-ip-range=10.96.0.0/16",
+            # Nothing here routes a Service's address, so a call to one would leave the machine.
+            "--enable-aggregator-routing",
+            *(_without_pod_network(directory) if simulate_pods else ()),
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
@@ -125,6 +134,21 @@ def _kubeconfig(server: str, authority: KeyPair, user: KeyPair) -> str:
         "contexts": [{"name": _NAME, "context": {"cluster": _NAME, "user": _NAME}}],
     }
     return json.dumps(config, indent=2)
+
+
+def _without_pod_network(directory: Path) -> list[str]:
+    """Send the server's calls to pods, which have made-up addresses, to a socket that is absent."""
+    connection = {
+        "proxyProtocol": "HTTPConnect",
+        "transport": {"uds": {"udsName": "no-pod-network"}},
+    }
+    config = {
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{"name": "cluster", "connection": connection}],
+    }
+    write_private(directory / _EGRESS, json.dumps(config))
+    return [f"--egress-selector-config-file={_EGRESS}"]
 
 
 def _version_workarounds(apiserver: Path) -> list[str]:
