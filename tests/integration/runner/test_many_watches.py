@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 ROLE = "- debug: {msg: hello}"
 KINDS = [f"Thing{letter}" for letter in "abcdefghijkl"]
 
@@ -10,6 +12,7 @@ def limited(descriptors):
     return ["sh", "-c", f'ulimit -n {descriptors}; exec "$@"', "-", sys.executable, "-m", "trimtab"]
 
 
+@pytest.mark.slow
 def test_1200_watches_take_turns_within_1024_descriptors(cluster, project):
     for kind in KINDS:
         project.watch(ROLE, kind)

@@ -68,7 +68,7 @@ SECRETS = {
 NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 9}end"
 
 
-@pytest.mark.parametrize("engine", ["cold", "warm"])
+@pytest.mark.parametrize("engine", [pytest.param("cold", marks=pytest.mark.slow), "warm"])
 def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
     project.watch(ROLE)
     project.write("roles/thing/defaults/main.yml", "default_password: leakDefault1")

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from trimtab.model.objects import is_too_deep
 from trimtab.run.masking import Masker
 from trimtab.run.proxy.messages import json_object
 from trimtab.run.proxy.target import Target
@@ -18,6 +19,8 @@ def masked_body(body: bytes, target: Target, manager: str, mask: Masker) -> byte
     """Others keep data in a status, which a role may read back. Of theirs only messages count."""
     is_event = target.plural == "events" and target.group in _EVENT_GROUPS
     if not (is_event or target.subresource == "status") or not (sent := json_object(body)):
+        return body
+    if is_too_deep(sent):  # it was cut short, and must not be sent that way
         return body
     if is_event:
         texts = {key: mask.within(sent[key]) for key in _EVENT_TEXTS if key in sent}
