@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -170,6 +171,16 @@ class Operator:
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def run_process(self):
+        """The process of the one run under way. No other below the runner has the proxy's ports."""
+
+        def listens(process):
+            with suppress(psutil.NoSuchProcess):
+                return any(each.status == psutil.CONN_LISTEN for each in process.net_connections())
+
+        [process] = filter(listens, self.descendants())
+        return process
 
     def stop(self, how=signal.SIGTERM):
         if self.process.poll() is None:

@@ -30,10 +30,11 @@ def ansible_environment(settings: Settings, scratch: Path) -> dict[str, str]:
             variables=names,
         )
     environment = {name: value for name, value in given.items() if name not in withheld}
-    # kubectl caches discovery per server URL, and the proxy's is new at each start.
+    # kubectl caches discovery per server URL, and the proxy's are new at each start.
     environment |= {"TMPDIR": str(scratch), "KUBECACHEDIR": str(scratch / "kubectl")}
     if any(name.lower() in ("https_proxy", "http_proxy", "all_proxy") for name in environment):
         exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
-        exempt = ",".join(filter(None, [exempt, "127.0.0.1,localhost"]))
-        environment |= {"no_proxy": exempt, "NO_PROXY": exempt}
+        # Python and curl prefer this spelling, and Go exempts loopback by itself. Roles copy the
+        # other one into their workloads, which would restart if it changed.
+        environment["no_proxy"] = ",".join(filter(None, [exempt, "127.0.0.1,localhost"]))
     return environment

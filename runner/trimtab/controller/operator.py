@@ -75,6 +75,7 @@ class Operator:
         supervisor.on_shutdown("run directories", root.release)
         artifacts = Artifacts(root, settings.max_artifacts_size)
         supervisor.on_shutdown("artifacts", artifacts.close)
+        supervisor.auxiliary("volume check", lambda: health.watch_volume(artifacts))
         engine = start_engine(settings, root.scratch, supervisor, health)
         base = await connect(settings, self._watches, new_identity(), supervisor)
         display = Display(base, self._observers)

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Protocol
 Event = Mapping[str, Any]
 """One job event, in ansible-runner's format."""
 
+DISK_FULL = "No space left on the device that holds"
+"""How the problem of a job begins that has filled one of the engine's folders."""
+
 
 @dataclass(frozen=True)
 class Playbook:

@@ -37,7 +37,7 @@ _OF_THE_API = {
     *("k8s_rollback", "k8s_scale", "k8s_service", "k8s_status", "k8s_taint"),
     *("event", "info", "operator", "resources", "rollout", "router", "status"),
 }
-_SOURCES = ("src", "chart", "kustomize")
+_WITH_SOURCES, _SOURCES = ("operator", "resources"), ("src", "chart")
 _INTO_THE_CLUSTER = ("attach", "exec", "portforward", "proxy")
 _RESULTS = ("runner_on_ok", "runner_on_failed", "runner_item_on_ok", "runner_item_on_failed")
 _LONGEST_NAME = 200
@@ -87,8 +87,9 @@ class Tasks:
             self._task.means = action
         elif module in _OF_THE_API:
             self._task.needs_api = True
-            if any("://" in str(dig(arguments, source)) for source in _SOURCES):
-                self._task.means = f"{action}, from a URL"
+            downloads = any("://" in str(dig(arguments, source)) for source in _SOURCES)
+            if downloads or (module in _WITH_SOURCES and "censored" in data.get("res", ())):
+                self._task.means = action
 
     def _end_task(self, moment: float) -> None:
         while self._requests and self._requests[0][0] < moment:

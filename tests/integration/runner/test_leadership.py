@@ -3,13 +3,13 @@
 import signal
 import time
 from collections import Counter
-from contextlib import suppress
 
+import psutil
 import pytest
 
 from support.cluster import Refused, unique
 from support.gate import GATE_TASK, Gate
-from support.operator import config_map, is_alive
+from support.operator import FAILURE, SUCCESS, config_map, is_alive
 from support.waiting import eventually
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
@@ -65,20 +65,43 @@ def test_a_paused_leaders_writes_are_refused_when_it_wakes(cluster, project):
     project.create(gate.spec)
     stale_run = gate.wait()
     path = stale_run.path("v1", "ConfigMap", None, project.namespace)
-    leader.process.send_signal(signal.SIGSTOP)
-    standby.wait_for(ACQUIRED)
-
-    # The write is already waiting in the paused process's socket when it wakes.
-    pool = stale_run._http.connection_from_url(stale_run.server)
-    connection = pool._get_conn()
-    headers = stale_run._headers | {"Content-Type": "application/json"}
-    connection.request("POST", path, body='{"metadata": {"name": "late"}}', headers=headers)
-    leader.process.send_signal(signal.SIGCONT)
-    with suppress(ConnectionError):  # the run's connections may be cut first
-        assert connection.getresponse().status in (401, 403)
+    assert stale_run.request("GET", "/version")
+    proxy = leader.run_process()
+    paused = [psutil.Process(leader.process.pid), proxy.parent(), proxy]
+    for process in paused:
+        process.suspend()
+    try:
+        standby.wait_for(ACQUIRED)
+        # The write is already waiting in the socket when the proxy wakes, before all who could
+        # tell it of the loss.
+        connection = stale_run._http.connection_from_url(stale_run.server)._get_conn()
+        headers = stale_run._headers | {"Content-Type": "application/json"}
+        connection.request("POST", path, body='{"metadata": {"name": "late"}}', headers=headers)
+        proxy.resume()
+        answer = connection.getresponse()
+        assert (answer.status, b"no longer holds the lease" in answer.data) == (403, True)
+    finally:
+        for process in reversed(paused):
+            process.resume()
     leader.wait_for(LOST)
     assert cluster.get("v1", "ConfigMap", "late", project.namespace) is None
     gate.open()
+
+
+def test_the_play_of_a_frozen_leader_is_ended_without_it(project):
+    leader, standby = leader_and_standby(project)
+    gate = Gate(project)
+    thing = project.create(gate.spec)
+    gate.wait()
+    [play] = [each for each in leader.run_process().parent().children() if each.children()]
+    leader.process.send_signal(signal.SIGSTOP)
+    standby.wait_for(ACQUIRED)
+    eventually(lambda: not is_alive(play))
+    leader.process.send_signal(signal.SIGCONT)
+    leader.wait_for(LOST)
+    gate.open()
+    standby.wait_success(thing)
+    assert not leader.logs(SUCCESS, FAILURE, name=thing["metadata"]["name"])
 
 
 async def test_the_fence_is_checked_with_the_connection_open_and_nothing_sent(cluster, namespace):

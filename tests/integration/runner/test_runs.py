@@ -162,11 +162,14 @@ def test_artifacts_are_private_rotated_and_removed(cluster, project, operator):
     eventually(lambda: not list(operator.root.glob(".trash-*")))
 
 
-def test_a_run_that_outlives_its_resource_is_cleaned_up_after(project, operator):
+def test_a_run_that_outlives_its_resource_is_cleaned_up_after(cluster, project, operator):
     gate = Gate(project)
     brief = project.create(gate.spec, kind="Brief")
     gate.wait().delete(brief)  # anyone else's deletion would stop the run
     [folder] = operator.root.glob(f"*/v1/Brief/*/{brief['metadata']['name']}")
+    eventually(lambda: cluster.refresh(brief) is None)
+    assert (folder / "env/extravars").is_file()
+    assert list(folder.glob("artifacts/*/job_events/*.json"))
     gate.open()
     operator.wait_success(brief)
-    eventually(lambda: not folder.exists())
+    eventually(lambda: not folder.exists() and not list(operator.root.glob(".trash-*")))

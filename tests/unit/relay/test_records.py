@@ -104,6 +104,21 @@ def test_a_run_in_words():
     ]
 
 
+def test_a_footprint_in_words():
+    def read(name, **more):
+        return {"object": SITE | {"name": name}, "labelSelector": "", "fieldSelector": ""} | more
+
+    reads = [read("old", absent=True), read("", absent=False, labelSelector="tier=web")]
+    outside = [{"task": "Ping", "means": "uri"}]
+    lines = explained(runs=[VERSION_1 | {"reads": reads, "readCount": 9, "outside": outside}])
+    assert "  Outside:  Ping (uri)" in lines
+    assert lines.splitlines()[9:12] == [
+        "  Read:     Site shop/old (absent)",
+        "            each Site in shop with tier=web",
+        "            and 7 more",
+    ]
+
+
 def test_the_next_run_in_words():
     opening = {key: VERSION_1[key] for key in list(VERSION_1)[:8]}
     running = [opening | {"state": "running", "seconds": 90, "task": "Wait"}]

@@ -20,3 +20,10 @@ def test_only_what_leads_around_the_proxy_is_withheld(given, kept):
     settings = Settings(environment=dict.fromkeys(given, "set"))
     environment = ansible_environment(settings, Path("scratch"))
     assert environment.keys() == kept | {"KUBECACHEDIR", "TMPDIR"}
+
+
+def test_loopback_is_exempt_from_a_proxy_but_what_roles_pass_on_is_unchanged():
+    settings = Settings(environment={"HTTPS_PROXY": "http://proxy:3128", "NO_PROXY": ".svc"})
+    environment = ansible_environment(settings, Path("scratch"))
+    assert environment["NO_PROXY"] == ".svc"
+    assert environment["no_proxy"] == ".svc,127.0.0.1,localhost"

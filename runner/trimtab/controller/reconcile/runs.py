@@ -12,6 +12,7 @@ from trimtab.controller.reconcile.deletion import Deletions
 from trimtab.controller.reconcile.launcher import Launcher
 from trimtab.controller.reconcile.observer import Observers, Run
 from trimtab.controller.watch.triggers import Triggers
+from trimtab.engine.interface import DISK_FULL
 from trimtab.kube.fence import LeaseFence
 from trimtab.model import objects
 from trimtab.model.objects import Key, Object
@@ -62,6 +63,8 @@ class Runs:
             self.artifacts.add(run.artifacts, keep=run.options.artifacts)
             raise
         self.artifacts.mark_latest(run.artifacts)
+        if report.verdict.message.startswith(DISK_FULL):
+            self.artifacts.make_more_room()
         return report
 
     def finish(self, run: Run, report: Report) -> None:

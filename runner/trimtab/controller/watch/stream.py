@@ -1,7 +1,10 @@
 """The two requests that follow a kind: a list in pages, and a watch that cannot hang."""
 
+import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from urllib.parse import urlencode
+
+import aiohttp
 
 from trimtab.kube.client import Client, raise_for_refusal
 from trimtab.kube.decoding import Lines, decode_answer
@@ -10,8 +13,8 @@ from trimtab.kube.route import Call
 from trimtab.model.objects import Object
 
 _JSON = {"Accept": "application/json"}
-_FIRST_PAGE, _LARGEST_PAGE = 50, 500
-_PAGE_BYTES = 2**20
+_LEAST_PAGE, _FIRST_PAGE, _LARGEST_PAGE = 2, 50, 500
+_PAGE_BYTES, _OVERSIZED_PAGE_BYTES = 2**20, 4 * 2**20
 _QUEUEING = 30  # a busy server holds a watch back for up to 15 s, and its clock starts after that
 _LATENESS = 4  # how long after its announced end a watch counts as frozen
 
@@ -23,7 +26,11 @@ async def list_pages(client: Client, path: str, query: Mapping[str, str]) -> Asy
         call = Call("GET", f"{path}?{urlencode({**query, **paging})}", headers=_JSON)
         async with client.exchange(call) as response:
             await raise_for_refusal(response)
-            body = await response.read()
+            limit = int(paging["limit"])
+            body = await _read(response, _OVERSIZED_PAGE_BYTES if limit > _LEAST_PAGE else math.inf)
+        if body is None:
+            paging["limit"] = str(_LEAST_PAGE)
+            continue
         page = decode_answer(body)
         if "resourceVersion" not in page.get("metadata", {}):
             raise ApiError(502, f"the list of {path} has no resourceVersion to watch from")
@@ -32,7 +39,17 @@ async def list_pages(client: Client, path: str, query: Mapping[str, str]) -> Asy
         if not (token := page["metadata"].get("continue")):
             return
         fitting = _PAGE_BYTES * max(len(page["items"]), 1) // len(body)
-        paging = {"limit": str(min(max(fitting, 5), _LARGEST_PAGE)), "continue": token}
+        paging = {"limit": str(min(max(fitting, _LEAST_PAGE), _LARGEST_PAGE)), "continue": token}
+
+
+async def _read(response: aiohttp.ClientResponse, most: float) -> bytes | None:
+    """Give up on a page whose objects turn out far larger than those before."""
+    chunks, size = [], 0
+    async for chunk in response.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > most:
+            return None
+    return b"".join(chunks)
 
 
 async def watch(

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from trimtab.engine import wire
-from trimtab.engine.interface import Exit, Job
+from trimtab.engine.interface import DISK_FULL, Exit, Job
 from trimtab.engine.jobs import (
     api_access,
     async_tasks,
@@ -157,4 +157,4 @@ def _explain(outcome: Exit, folders: tuple[Path, ...]) -> Exit:
 
 
 def _disk_is_full(place: object) -> str:
-    return f"No space left on the device that holds {place}"
+    return f"{DISK_FULL} {place}"

@@ -25,6 +25,7 @@ _LINE_COLOURS = {
 }
 _LINE_START = re.compile("|".join(map(re.escape, _LINE_COLOURS)))
 _WRITES_SHOWN = 20
+_READS_SHOWN = 5
 _SLOWEST_SHOWN = 3
 _LABEL_WIDTH = 10
 
@@ -93,11 +94,14 @@ def _run(run: Summary, now: datetime) -> Iterator[str]:
     for handling in ("rescued", "ignored"):
         failures = [each for each in run.get("failures", ()) if each["handling"] == handling]
         yield from _field(handling.capitalize(), list(dict.fromkeys(map(_failure, failures))))
+    if "reads" in run:
+        reads = [_read(each) for each in run["reads"][:_READS_SHOWN]]
+        yield from _field("Read", _and_more(reads, run["readCount"]))
     if "writes" in run:
         writes = [_write(each) for each in run["writes"][:_WRITES_SHOWN]]
-        if more := run["writeCount"] - len(writes):
-            writes.append(f"and {more} more")
-        yield from _field("Wrote", writes or ["nothing"])
+        yield from _field("Wrote", _and_more(writes, run["writeCount"]) or ["nothing"])
+    outside = [f"{each['task']} ({each['means']})" for each in run.get("outside", ())]
+    yield from _field("Outside", _and_more(outside[:_READS_SHOWN], len(outside)))
     slowest = run.get("slowestTasks", [])[:_SLOWEST_SHOWN]
     yield from _field("Slowest", [f"{_took(each['seconds'])} {each['task']}" for each in slowest])
 
@@ -115,6 +119,19 @@ def _failure(failure: dict[str, Any]) -> str:
     place = f" ({failure['file']}:{failure['line']})" if failure["file"] else ""
     message = failure["message"].partition("\n")[0]
     return f"{failure['task']}{place}" + (f": {message}" if message else "")
+
+
+def _and_more(lines: list[str], count: int) -> list[str]:
+    return [*lines, f"and {count - len(lines)} more"] if count > len(lines) else lines
+
+
+def _read(read: dict[str, Any]) -> str:
+    obj = read["object"]
+    if obj["name"]:
+        return _name(obj) + (" (absent)" if read["absent"] else "")
+    place = f" in {obj['namespace']}" if obj["namespace"] else ""
+    selectors = ",".join(filter(None, [read["labelSelector"], read["fieldSelector"]]))
+    return f"each {obj['kind']}{place}" + (f" with {selectors}" if selectors else "")
 
 
 def _write(write: dict[str, Any]) -> str:
