@@ -14,6 +14,7 @@ from support.chaos import Chaos
 from support.cluster import Cluster
 from support.gate import GATE_TASK, Gate
 from support.operator import SUCCESS, Operator, Project, is_alive
+from support.relay import following
 from support.waiting import eventually
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Operator",
     "Project",
     "eventually",
+    "following",
     "is_alive",
     "new_cluster",
     "new_project",

@@ -23,7 +23,7 @@ RUN_PROCESS = "trimtab.run.process"
 
 _LATENESS = 15
 """A run's process ends the play at its runTimeout. This is for one that cannot."""
-_LAST_WORDS = 1
+_LAST_WORDS = 5
 
 
 @dataclass(frozen=True)
