@@ -41,6 +41,9 @@ argument_specs:
           version:
             description: The version to record, for a source that is no chart.
             type: str
+          force_conflicts:
+            description: Overrides O(operator_force_conflicts).
+            type: bool
           rollback:
             description: Overrides O(operator_rollback).
             type: bool

@@ -23,7 +23,7 @@
     delete_custom_resources: "{{ __operator_entry.delete_custom_resources | default(operator_delete_custom_resources) }}"
     allow_deleting: "{{ __operator_entry.allow_deleting | default(operator_allow_deleting) }}"
     allow_replacing: "{{ __operator_entry.allow_replacing | default(operator_allow_replacing) }}"
-    force_conflicts: "{{ operator_force_conflicts }}"
+    force_conflicts: "{{ __operator_entry.force_conflicts | default(operator_force_conflicts) }}"
     wait: "{{ operator_wait }}"
     wait_for: "{{ __operator_entry.wait_for | default(omit) }}"
     timeout: "{{ operator_wait_timeout }}"
