@@ -50,7 +50,7 @@ class FieldManager:
         self.client, self.name, self.force = client, name, force
         self.autoscalers = Autoscalers(client)
         self.yielding: set[str] = set()
-        """Managers whose fields may be taken without `force`."""
+        """Installers that are being replaced, whose fields are taken without `force`."""
 
     def rehearse(self, manifest: Manifest, live: Object | None) -> Step:
         """Raises the server's refusal."""
@@ -92,7 +92,9 @@ class FieldManager:
         content, manager = without_loss(manifest.content, live, self.name)
         content, filled_in = without_placeholders(content, live)
         is_whole = bool(set_of(content)) or stands_alone(content)
-        handover = Handover(content, manager, self.force, is_whole, released=filled_in)
+        handover = Handover(
+            content, manager, self.force, is_whole, released=filled_in, ousted=self.yielding
+        )
         if (
             dig(live, "spec", "replicas") is not None
             and not sets(content, REPLICAS)

@@ -9,7 +9,7 @@ lacks. Controllers' fields and people's edits are left alone, as `kubectl apply`
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from .._rules.objects import NAMESPACE, Object, Ref, dig
@@ -70,6 +70,8 @@ class Handover:
     """Fields that must go, whoever holds them."""
     released: tuple[Path, ...] = ()
     """Fields that keep their value, though the manifest has dropped them."""
+    ousted: Collection[str] = ()
+    """Managers that are known to have installed it, whatever their names."""
 
     def moves_anything(self, live: Object) -> bool:
         return self._divide(live)[0] != self._held_before(live)
@@ -119,7 +121,7 @@ class Handover:
     def _installed(self, holding: Holding, is_first_contact: bool) -> bool:
         if holding.entry.get("subresource") or holding.manager.startswith("trimtab"):
             return False
-        if _INSTALLERS.fullmatch(holding.manager):
+        if _INSTALLERS.fullmatch(holding.manager) or holding.manager in self.ousted:
             return True
         if holding.manager in _CREATORS:
             return self.force

@@ -93,9 +93,11 @@ class Client(Discovery):
         path = self.path(ref, subresource)
         return self.request("PATCH", path, query=query, body=body, content_type=content_type)
 
-    def delete(self, ref: Ref, *, uid: str | None = None, dry_run: bool = False) -> None:
+    def delete(
+        self, ref: Ref, *, uid: str | None = None, dry_run: bool = False, orphan: bool = False
+    ) -> None:
         """Delete an object, if it exists. With `uid`, a namesake that replaced it is an error."""
-        options: Object = {"propagationPolicy": "Background"}
+        options: Object = {"propagationPolicy": "Orphan" if orphan else "Background"}
         if uid:
             options["preconditions"] = {"uid": uid}
         if dry_run:

@@ -15,7 +15,7 @@ from .._rules.errors import ApiError, InputError, refuse
 from .._rules.objects import Manifest, Object, Ref, dig
 from .._task.task import Task
 from . import loading
-from .bundle_needs import needs_of, olm_only
+from .bundle_needs import needs_of, olm_only, run_by_olm
 from .release import Release
 from .service_version import ServiceVersion
 
@@ -39,7 +39,7 @@ def is_bundle(path: Path) -> bool:
         return False
 
 
-def render(task: Task, folder: Path) -> Release:
+def render(task: Task, folder: Path, *, can_take_over: bool) -> Release:
     notes = dig(loading.read_document(folder / _ANNOTATIONS), "annotations")
     if (form := dig(notes, f"{_PREFIX}mediatype.v1", default="registry+v1")) != "registry+v1":
         raise InputError(f"{folder}: is a {form} bundle; only registry+v1 can be installed")
@@ -66,6 +66,8 @@ def render(task: Task, folder: Path) -> Release:
     if task.params["state"] == "absent":
         return release
     refuse([*_mode_problems(csv, home, targets), *olm_only(task, folder, csv, release.manifests)])
+    if not can_take_over:
+        refuse(list(run_by_olm(task, release.manifests)))
     return replace(release, needs=list(needs_of(folder, csv)))
 
 

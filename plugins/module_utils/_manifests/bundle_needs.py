@@ -12,7 +12,7 @@ from .._rules.objects import CRD, Manifest, Ref, dig
 from .._task.task import Task
 from .loading import read_document
 from .release import Need
-from .service_version import ServiceVersion, entries, field
+from .service_version import ServiceVersion, entries, field, olm_owners
 
 _KIND_TYPES = ("olm.gvk", "olm.gvk.required")
 
@@ -41,7 +41,6 @@ def olm_only(
         actual = task.client.request("GET", "/version")["gitVersion"]
         if _numbers(actual) < _numbers(str(least)):
             yield f"{csv.place}spec.minKubeVersion: needs Kubernetes {least}, not {actual}"
-    yield from _run_by_olm(task, manifests)
 
 
 def needs_of(folder: Path, csv: ServiceVersion) -> Iterator[Need]:
@@ -76,21 +75,11 @@ def _dependencies(folder: Path, csv: ServiceVersion) -> Iterator[tuple[str, Any,
                     yield type_, entry.get("value"), place
 
 
-def _run_by_olm(task: Task, manifests: Sequence[Manifest]) -> Iterator[str]:
+def run_by_olm(task: Task, manifests: Sequence[Manifest]) -> Iterator[str]:
     """OLM would undo each change, and later delete the Deployment along with its owner."""
-    client = task.client
-    for live in client.get_existing(m.ref for m in manifests if m.ref.kind == "Deployment"):
-        ref = Ref.of(live)
-        owners = [
-            Ref(owner["apiVersion"], owner["kind"], owner["name"], ref.namespace)
-            for owner in dig(live, "metadata", "ownerReferences", default=())
-            if owner["kind"] == "ClusterServiceVersion"
-        ]
-        for owner in client.get_existing(owners):
-            yield (
-                f"{ref} is run by OLM. Delete its Subscription and {Ref.of(owner)} first; "
-                "CRDs and their resources outlive that"
-            )
+    for live in task.client.get_existing(m.ref for m in manifests if m.ref.kind == "Deployment"):
+        if olm_owners(task.client, live):
+            yield f"{Ref.of(live)} is run by OLM. Take it over with trimtab.k8s.operator"
 
 
 def _numbers(version: str) -> list[int]:

@@ -3,12 +3,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from .._kube.client import Client
 from .._rules.documents import parse
 from .._rules.errors import InputError
-from .._rules.objects import Manifest, Object, dig
+from .._rules.objects import Manifest, Object, Ref, dig
 
 T = TypeVar("T", str, list[Any], dict[str, Any])
 
@@ -88,3 +89,12 @@ class ServiceVersion:
         return field(
             self._template, f"metadata.{key}", shape, f"{self.place}{_SUGGESTED}-template: "
         )
+
+
+def olm_owners(client: Client, obj: Object) -> Sequence[Object]:
+    """Return the ClusterServiceVersions that own a live object."""
+    return client.get_existing(
+        Ref(owner["apiVersion"], owner["kind"], owner["name"], Ref.of(obj).namespace)
+        for owner in dig(obj, "metadata", "ownerReferences", default=())
+        if owner["kind"] == "ClusterServiceVersion"
+    )

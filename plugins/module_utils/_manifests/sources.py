@@ -99,7 +99,7 @@ class _Reader:
         if charts.is_chart(given):
             return charts.render(task, given, self.recall)
         if given and bundle.is_bundle(path):
-            return bundle.render(task, path)
+            return bundle.render(task, path, can_take_over=self.recall is not None)
         manifests = read(task.module, [given])
         if self.filter_payloads_only and not selection.is_payload(path, manifests):
             return Release(manifests)

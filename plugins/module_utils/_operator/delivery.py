@@ -61,6 +61,21 @@ class Delivery:
     def begin(self) -> None:
         self._remaining = self._installation.begin(self.steps, self.refs)
 
+    def make_way(self, dismiss: Callable[[], None], after: Callable[[Ref], bool]) -> None:
+        """Write the objects that `after` picks, dismiss another installer, and plan afresh."""
+        task = self._installation.task
+        if task.check_mode:
+            dismiss()
+            return
+        self._installation.applier.write([step for step in self._remaining if after(step.ref)])
+        dismiss()
+        written = {change.ref for change in task.changes}
+        self._remaining = [
+            step
+            for step in self._plan()
+            if step.change.action != "unchanged" or step.ref not in written
+        ]
+
     def carry_out(
         self, hooks: Hooks, after_writing: Callable[[list[Ref]], None] | None = None
     ) -> None:

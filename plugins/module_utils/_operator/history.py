@@ -40,6 +40,8 @@ class State:
     """Each `namespace/name` that is being taken over."""
     is_older: bool = False
     """It was installed before histories were kept."""
+    olm_objects: list[Object] = field(default_factory=list)
+    """What OLM has of an operator that is being taken over."""
     is_leaving: bool = False
     """Removal has begun, and is past its first hooks."""
     stored: list[Revision] = field(default_factory=list)

@@ -16,10 +16,11 @@ from .._manifests.chart.values import given_values
 from .._manifests.release import Release
 from .._rules.errors import Error, InputError
 from .._task.task import Task
-from . import helm_release
+from . import helm_release, olm_install
 from .delivery import Delivery
 from .helm_release import HelmRelease
 from .history import History
+from .olm_install import OlmInstall
 from .removal import check_pruning
 from .revisions import Revision
 from .rollback import as_applied, is_healthy, roll_back
@@ -34,6 +35,9 @@ def install(installation: Installation, history: History, release: Release) -> d
     ):
         # The name says what is meant, and Helm conflicts even over values that are the same.
         installation.applier.manager.yielding.add(helm_release.FIELD_MANAGER)
+    olm = OlmInstall.find(installation, release.manifests, history.state.olm_objects)
+    if olm.objects or history.state.olm_objects:
+        installation.applier.manager.yielding.update(olm_install.FIELD_MANAGERS)
     delivery = Delivery(installation, release)
     live = [step.change.previous for step in delivery.steps if step.change.previous]
     taken = helm_release.to_take_over(installation, release, live, history.state.helm_releases)
@@ -49,7 +53,7 @@ def install(installation: Installation, history: History, release: Release) -> d
         _check_storage(task, history, release)
 
     delivery.begin()
-    history.update(helm_releases=[str(each) for each in taken])
+    history.update(helm_releases=[str(each) for each in taken], olm_objects=olm.as_recorded())
     if unrecorded:
         history.update(installed=history.add(unrecorded))
     before = history.state.installed if history.is_installed else None
@@ -63,6 +67,8 @@ def install(installation: Installation, history: History, release: Release) -> d
     else:
         history.update(installed=revision)
     try:
+        if olm.controls:
+            delivery.make_way(olm.retire, after=olm_install.is_a_right)
         delivery.carry_out(hooks)
     except OvertakenError:
         raise
@@ -77,7 +83,7 @@ def install(installation: Installation, history: History, release: Release) -> d
     installation.delete(installation.prunable(staying))
     for each in taken:
         each.retire(installation)
-    history.update(helm_releases=[])
+    history.update(helm_releases=[], olm_objects=[])
     has_moved = before and not unrecorded and before.version != release.version
     result = installation.finish(delivery.refs)
     return result | {"changed": True} if hooks.refs or has_moved else result

@@ -5,7 +5,9 @@ import pytest
 from support.cluster import unique
 from support.collection import actions, fails, succeeds
 from support.collection_objects import config_map, crd, manifest, widget, workload, write_files
+from support.waiting import eventually
 
+OLM = "operators.coreos.com"
 MODES = ("OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces")
 
 
@@ -143,16 +145,78 @@ def test_a_dependency_may_come_from_the_cluster_or_another_source(cluster, names
     succeeds("resources", cluster, src=[src, provider], namespace=namespace, check_mode=True)
 
 
-def test_an_operator_that_olm_runs_is_not_fought_over(cluster, namespace, bundle):
-    group = f"{unique('olm')}.example.com"
-    definition = crd(group)
-    definition["spec"]["names"]["kind"] = "ClusterServiceVersion"
-    csv = manifest(f"{group}/v1", "ClusterServiceVersion", "widgets.v1", namespace)
-    succeeds("resources", cluster, definition=[definition, csv])
-    owner = {key: csv[key] for key in ("apiVersion", "kind")}
-    owner |= {"name": "widgets.v1", "uid": cluster.refresh(csv)["metadata"]["uid"]}
-    deployment = workload("manager", namespace)
-    deployment["metadata"]["ownerReferences"] = [owner]
-    cluster.apply(deployment)
-    options = {"name": "w", "src": bundle(), "namespace": namespace, "force_conflicts": True}
-    assert "is run by OLM" in fails("operator", cluster, **options)["msg"]
+@pytest.fixture
+def run_by_olm(cluster, namespace):
+    """The objects that OLM keeps for an operator, by kind. Its finalizer is never cleared."""
+    found = {}
+
+    def add(obj, manager="catalog"):
+        if obj["apiVersion"].startswith(OLM):
+            definition, plural = crd(OLM, ["v1alpha1"]), f"{obj['kind'].lower()}s"
+            definition["metadata"]["name"] = f"{plural}.{OLM}"
+            definition["spec"]["names"] = {"kind": obj["kind"], "plural": plural}
+            cluster.apply(definition)
+        if csv := found.get("ClusterServiceVersion"):
+            owner = {key: csv[key] for key in ("apiVersion", "kind")}
+            owner |= {key: csv["metadata"][key] for key in ("name", "uid")}
+            obj["metadata"] |= {"ownerReferences": [owner], "labels": {"olm.managed": "true"}}
+        path = cluster.path(obj["apiVersion"], obj["kind"], None, namespace)
+        found[obj["kind"]] = cluster.request("POST", f"{path}?fieldManager={manager}", obj)
+
+    add(manifest(f"{OLM}/v1alpha1", "Subscription", "widgets", spec={"name": "widgets"}))
+    cluster.patch(found["Subscription"], {"status": {"installedCSV": "v1"}}, subresource="status")
+    metadata = {"finalizers": [f"{OLM}/csv-cleanup"], "annotations": {"olm.targetNamespaces": ""}}
+    spec = {"install": {"spec": {"deployments": [{"name": "manager"}]}}}
+    add(manifest(f"{OLM}/v1alpha1", "ClusterServiceVersion", "v1", metadata=metadata, spec=spec))
+    add(manifest("rbac.authorization.k8s.io/v1", "Role", "olms"))
+    add(config_map("state"))
+    add(workload("manager", env=[{"name": "OPERATOR_CONDITION_NAME", "value": "v1"}]), "olm")
+    yield found
+    if cluster.refresh(csv := found["ClusterServiceVersion"]):
+        cluster.patch(csv, {"metadata": {"finalizers": None}})
+
+
+def test_an_interrupted_takeover_from_olm_finishes(cluster, namespace, bundle, run_by_olm):
+    options = {"src": bundle(), "namespace": namespace, "wait": False}
+    assert "is run by OLM" in fails("resources", cluster, force_conflicts=True, **options)["msg"]
+    options["name"] = "widgets"
+    assert "set force_conflicts" in fails("operator", cluster, **options)["msg"]
+    forecast = succeeds("operator", cluster, force_conflicts=True, check_mode=True, **options)
+    assert actions(forecast)["ClusterServiceVersion/v1"] == "deleted"
+    assert cluster.refresh(run_by_olm["Subscription"])
+
+    csv, deployment = run_by_olm["ClusterServiceVersion"], run_by_olm["Deployment"]
+    fails("operator", cluster, force_conflicts=True, timeout=1, **options)
+    assert cluster.refresh(csv)["metadata"]["deletionTimestamp"]
+    assert can_list(cluster, namespace, "secrets", "default")
+    # The collector takes up to 30 s to learn of a new kind.
+    eventually(lambda: "orphan" not in cluster.refresh(csv)["metadata"]["finalizers"])
+    cluster.patch(csv, {"metadata": {"finalizers": None}})
+
+    succeeds("operator", cluster, **options)
+    assert {kind for kind, obj in run_by_olm.items() if cluster.refresh(obj)} == {
+        "Deployment",
+        "ConfigMap",
+    }
+    ours = cluster.refresh(deployment)
+    assert ours["metadata"]["uid"] == deployment["metadata"]["uid"]
+    assert "ownerReferences" not in ours["metadata"]
+    assert "olm.managed" not in ours["metadata"]["labels"]
+    assert "env" not in ours["spec"]["template"]["spec"]["containers"][0]
+    assert not succeeds("operator", cluster, **options)["changed"]
+
+
+def test_what_a_takeover_from_olm_would_lose_is_refused(cluster, namespace, bundle, run_by_olm):
+    cluster.patch(run_by_olm["Subscription"], {"spec": {"config": {"env": [{"name": "PROXY"}]}}})
+    install = {"spec": {"deployments": [{"name": "manager"}, {"name": "helper"}]}}
+    changes = {
+        "metadata": {"annotations": {"olm.targetNamespaces": "shop"}},
+        "spec": {"install": install, "webhookdefinitions": [{"type": "ConversionWebhook"}]},
+    }
+    cluster.patch(run_by_olm["ClusterServiceVersion"], changes)
+    result = fails(
+        "operator", cluster, name="w", src=bundle(), namespace=namespace, force_conflicts=True
+    )
+    for words in ("spec.config", "Deployment helper", "webhooks", "target_namespaces: [shop]"):
+        assert words in result["msg"]
+    assert all(map(cluster.refresh, run_by_olm.values()))
