@@ -102,4 +102,5 @@ def explain(manifest: Manifest, error: ApiError) -> str:
 
 def _shortened(message: str) -> str:
     # The server quotes a whole pod template before saying that it is immutable.
+    message = re.sub(r"(?s)^Invalid value: [\w.&]*\{.{200,}\}: ", "", message)
     return message if len(message) < 500 else f"{message[:100]} ... {message[-300:]}"

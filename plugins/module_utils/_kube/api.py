@@ -114,7 +114,9 @@ class Api:
             raise UnreachableError(
                 f"Cannot reach the API server at {self.host}: {error}"
             ) from error
-        for warning in response.headers.getlist("Warning"):
+        # A survey of what is there also meets deprecated kinds that the user never named.
+        is_survey = "PartialObjectMetadataList" in accept
+        for warning in () if is_survey else response.headers.getlist("Warning"):
             text = warning.partition('"')[2].rpartition('"')[0].replace('\\"', '"')
             self.warnings[f"The API server warns: {text or warning}"] = None
         return response

@@ -246,7 +246,9 @@ def test_a_listed_kind_is_replaced_when_an_immutable_field_changes(cluster, name
     first, second = (job("migrate", namespace, image=f"localhost/app:{n}") for n in (1, 2))
     shop(first)
     old = cluster.refresh(first)["metadata"]["uid"]
-    assert "set allow_replacing: [Job]" in shop(second, expect=fails)["msg"]
+    refusal = shop(second, expect=fails)["msg"]
+    assert "spec.template: field is immutable" in refusal
+    assert "set allow_replacing: [Job]" in refusal
     invalid = job("migrate", namespace, image="localhost/app:2", ports=[{"containerPort": 0}])
     assert "containerPort" in shop(invalid, expect=fails, allow_replacing=["Job"])["msg"]
     forecast = shop(second, allow_replacing=["Job"], check_mode=True)
@@ -257,6 +259,11 @@ def test_a_listed_kind_is_replaced_when_an_immutable_field_changes(cluster, name
     assert [step["value"] for step in result["objects"][0]["patch"]] == ["localhost/app:2"]
     assert cluster.refresh(first)["metadata"]["uid"] != old
     assert not shop(second, allow_replacing=["Job"])["changed"]
+
+
+def test_looking_into_a_namespace_warns_of_no_deprecated_kind(namespace, shop):
+    result = shop(manifest("v1", "Namespace", namespace), state="absent", check_mode=True)
+    assert not [warning for warning in result["warnings"] if "deprecated" in warning]
 
 
 def test_replacing_obeys_the_rule(cluster, namespace, shop):
