@@ -26,7 +26,11 @@ def _tag(workload: Object) -> str:
     containers = dig(workload, "spec", "template", "spec", "containers")
     if not isinstance(containers, list) or not containers:
         return ""
-    # The usual scaffold puts a proxy before the container that it calls `manager`.
-    main = next((each for each in containers if dig(each, "name") == "manager"), containers[0])
+    # The usual scaffold puts a proxy before the operator, which it calls `manager` or the default.
+    notes = dig(workload, "spec", "template", "metadata", "annotations")
+    names = (dig(notes, "kubectl.kubernetes.io/default-container"), "manager")
+    named = [each for name in names for each in containers if name and dig(each, "name") == name]
+    others = [each for each in containers if "kube-rbac-proxy" not in str(dig(each, "image"))]
+    main = (named or others or containers)[0]
     tagged = re.search(r":([^/:]+)$", str(dig(main, "image")).partition("@")[0])
     return tagged[1] if tagged else ""
