@@ -64,6 +64,7 @@ class DeletionRule:
 
     def __init__(self, client: Client, allowed: Collection[str] = (), own_set: str = "") -> None:
         self._client, self._allowed, self._own_set = client, allowed, own_set
+        self._cluster_scoped: dict[tuple[str, str], bool] = {}
         self.gone: set[str] = set()
         """The UIDs of what this task has deleted, or in check mode would have."""
 
@@ -89,13 +90,13 @@ class DeletionRule:
                     spared.append(going.pop(uid))
 
         keep({uid: self._for_itself(obj, named) for uid, obj in going.items()})
-        keep(self._for_what_they_own(going, spared, named))
+        keep(self._for_what_they_own(going, spared, named, staying))
         for kind in (CRD, NAMESPACE):
             needed = [*staying, *map(Ref.of, spared)]
             outers = {uid: obj for uid, obj in going.items() if Ref.of(obj).group_kind == kind}
             keep({u: self._for_what_it_holds(o, going, needed, named) for u, o in outers.items()})
         if any(Ref.of(obj).group_kind in (CRD, NAMESPACE) for obj in spared):
-            keep(self._for_what_they_own(going, spared, named))
+            keep(self._for_what_they_own(going, spared, named, staying))
         return list(going.values()), kept
 
     def _for_itself(self, obj: Object, named: Collection[Ref]) -> Kept | None:
@@ -110,16 +111,21 @@ class DeletionRule:
         return ref.group_kind in PROTECTED and ref.kind not in self._allowed
 
     def _for_what_they_own(
-        self, going: dict[str, Object], spared: Sequence[Object], named: Collection[Ref]
+        self,
+        going: dict[str, Object],
+        spared: Sequence[Object],
+        named: Collection[Ref],
+        staying: Collection[Ref],
     ) -> dict[str, Kept | None]:
-        found = look(self._client, list(self._scopes_below(going.values())))
+        found = look(self._client, sorted(set(_scopes_below(going.values(), staying))))
+        wanted = {ref.identity for ref in staying}
         suspects = [obj for obj in going.values() if _may_own_claims(obj)]
         lineage = Lineage(self._client, going.values(), suspects)
         precious = [
             obj
             for obj in found.objects
             if uid_of(obj) not in going and uid_of(obj) not in self.gone and not _is_scratch(obj)
-            if self._is_protected(Ref.of(obj)) or _keep_mark(obj)
+            if self._is_protected(ref := Ref.of(obj)) or _keep_mark(obj) or ref.identity in wanted
         ]
         owned: dict[str, dict[Ref, Object]] = {}
         for obj in (*precious, *spared):
@@ -134,15 +140,12 @@ class DeletionRule:
                 if obj["kind"] == "StatefulSet" or Ref.of(obj) not in named
             }
         for uid, objects in owned.items():
-            verdicts[uid] = _taking(going[uid], list(objects.values()))
+            if held := tuple(ref for ref in objects if ref.identity in wanted):
+                reason = f"it owns {some_of(held)}, which must stay. Remove that ownerReference"
+                verdicts[uid] = Kept(Ref.of(going[uid]), reason, held)
+            else:
+                verdicts[uid] = _taking(going[uid], list(objects.values()))
         return verdicts
-
-    def _scopes_below(self, owners: Collection[Object]) -> Iterator[tuple[str, str, str]]:
-        namespaces = {Ref.of(obj).namespace for obj in owners}
-        if "" in namespaces:
-            yield from ((version, kind, "") for (_group, kind), version in PROTECTED.items())
-        # An account may see claims in its own namespaces only.
-        yield from (("v1", CLAIM[1], namespace) for namespace in sorted(namespaces - {""}))
 
     def _for_what_it_holds(
         self, outer: Object, going: Collection[str], needed: Sequence[Ref], named: Collection[Ref]
@@ -154,8 +157,8 @@ class DeletionRule:
             return Kept(ref, f"deleting it would delete {some_of(held)}, which must stay", held)
         found = inside(self._client, outer)
         others = [o for o in found.objects if uid_of(o) not in going and uid_of(o) not in self.gone]
-        # What has an owner is judged by that, unless it is a claim.
-        roots = [obj for obj in others if not dig(obj, "metadata", "ownerReferences")]
+        # What has an owner in here is judged by that, unless it is a claim.
+        roots = [obj for obj in others if self._is_a_root(obj, going)]
         claims = [obj for obj in others if obj["kind"] in _CLAIMS and not _is_scratch(obj)]
         is_allowed = ref.kind in self._allowed
         if marked := [obj for obj in (*roots, *claims) if _keep_mark(obj)]:
@@ -177,6 +180,21 @@ class DeletionRule:
             _blind(ref, sorted(found.unseen), ref.kind) if found.unseen and not is_allowed else None
         )
 
+    def _is_a_root(self, obj: Object, going: Collection[str]) -> bool:
+        owners = dig(obj, "metadata", "ownerReferences", default=())
+        return not owners or any(
+            self._is_cluster_scoped(owner["apiVersion"], owner["kind"])
+            for owner in owners
+            if owner["uid"] not in going and owner["uid"] not in self.gone
+        )
+
+    def _is_cluster_scoped(self, api_version: str, kind: str) -> bool:
+        kind_of = api_version.rpartition("/")[0], kind
+        if kind_of not in self._cluster_scoped:
+            served = self._client.find(*kind_of)
+            self._cluster_scoped[kind_of] = bool(served and not served.namespaced)
+        return self._cluster_scoped[kind_of]
+
     def _is_another_installation(self, obj: Object) -> bool:
         if self._is_furniture(obj):
             return False
@@ -191,6 +209,21 @@ class DeletionRule:
             or bool(dig(obj, "metadata", "annotations", "kubernetes.io/service-account.uid"))
             or (bool(self._own_set) and set_in_use(obj) == self._own_set)
         )
+
+
+def _scopes_below(
+    owners: Collection[Object], staying: Collection[Ref]
+) -> Iterator[tuple[str, str, str]]:
+    """Yield the API versions, kinds and namespaces in which owners may have what must not go."""
+    namespaces = {Ref.of(obj).namespace for obj in owners}
+    if "" in namespaces:
+        yield from ((version, kind, "") for (_group, kind), version in PROTECTED.items())
+    # An account may see these in its own namespaces only.
+    for kind in (CLAIM[1], SECRET[1], "ConfigMap"):
+        yield from (("v1", kind, namespace) for namespace in namespaces - {""})
+    for ref in staying:
+        if namespaces & {"", ref.namespace}:
+            yield ref.api_version, ref.kind, ref.namespace
 
 
 def _keep_mark(obj: Object) -> str:

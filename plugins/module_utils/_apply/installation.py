@@ -20,6 +20,8 @@ from .fields import holdings
 from .locating import locate, still_served
 from .lock import LOCK, OvertakenError, when_unlocked
 from .manager import Step
+from .parts import sets_only_metadata
+from .takeover import only_labels
 
 _KEPT_SHOWN = 10
 
@@ -93,12 +95,12 @@ class Installation:
         if not (own := self.apply_set):
             return self._plan_outside_sets(manifests)
         located = locate(self.task.client, manifests, self.namespace)
-        # Several sets may name one namespace. It stays with the first.
-        namespaces = self.task.client.get_many(
-            m.ref for m in located if m.ref.group_kind == NAMESPACE
+        bare = self.task.client.get_existing(
+            m.ref for m in located if sets_only_metadata(m.content)
         )
+        live = {Ref.of(obj): obj for obj in bare}
         members = [
-            each if self._other_set_of(namespaces.get(each.ref)) else as_member(each, own.id)
+            each if self._stays_outside(each, live.get(each.ref)) else as_member(each, own.id)
             for each in located
         ]
         steps = self.applier.rehearse(members, leaving=self.strays([m.ref for m in located]))
@@ -121,6 +123,11 @@ class Installation:
                 [*(step.manifest for step in self._home_among(steps)), own.record(())]
             )
         return steps
+
+    def _stays_outside(self, manifest: Manifest, live: Object | None) -> bool:
+        if manifest.ref.group_kind == NAMESPACE:  # Several sets may name one. The first has it.
+            return bool(self._other_set_of(live))
+        return only_labels(manifest.content, live)  # As a member it would be pruned, content too.
 
     def _other_set_of(self, live: Object | None) -> str:
         is_kubectls = any(

@@ -93,6 +93,9 @@ def _normalized(manifest: Manifest, namespace: str) -> Manifest:
     content["metadata"] = {k: v for k, v in content["metadata"].items() if k not in dropped}
     if namespace:
         content["metadata"]["namespace"] = namespace
+    if isinstance(spec := content.get("spec"), dict) and spec.get("replicas", 0) is None:
+        # What a template writes for a number that it leaves to an autoscaler.
+        content["spec"] = {key: value for key, value in spec.items() if key != "replicas"}
     if manifest.ref.group_kind == SECRET and content.get("stringData"):
         # The server does not track who set stringData's keys, so it would never remove one.
         content["data"] = dict(content.get("data") or {}) | {

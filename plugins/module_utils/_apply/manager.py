@@ -11,12 +11,14 @@ from .._rules.diff import operations, without_bookkeeping
 from .._rules.errors import ApiError
 from .._rules.objects import Manifest, Object, Ref, dig
 from .._task.changes import Change, describe
-from .applyset import set_of
+from .applyset import MEMBERSHIP, set_of
 from .concessions import REPLICAS, Autoscalers, without_placeholders
-from .fields import Path, holdings, is_below, path_to, sets
+from .fields import Path, applied_by, holdings, is_below, path_to, sets
 from .parts import metadata_manager, without_loss
 from .refusals import conflicts_in, forbidden_fields
 from .takeover import Handover, stands_alone
+
+_POD_SPECS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class FieldManager:
         if isinstance(plain, ApiError):
             if plain.status != 422:
                 raise plain
-            handover = replace(handover, claimed=self._leftovers(plain, handover.manifest, live))
+            leftovers = self._leftovers(plain, handover.manifest, live)
+            handover = replace(handover, claimed=(*handover.claimed, *leftovers))
         if handover.moves_anything(live):
             try:
                 outcome = self._foretell(handover, live, plain)
@@ -95,6 +98,7 @@ class FieldManager:
         handover = Handover(
             content, manager, self.force, is_whole, released=filled_in, ousted=self.yielding
         )
+        handover = replace(handover, claimed=_account_alias(handover, live))
         if (
             dig(live, "spec", "replicas") is not None
             and not sets(content, REPLICAS)
@@ -136,8 +140,10 @@ class FieldManager:
         self, manifest: Manifest, live: Object | None, request: Request, outcome: Object
     ) -> Step:
         change = describe(live, outcome, request.content, request.manager)
-        if request.handover and self.force and change.action == "unchanged":
-            change = replace(change, action="updated")  # Or the next change would conflict.
+        # An object that was restored from an export has the set's label, but not from us.
+        joins = set_of(request.content) and MEMBERSHIP not in applied_by(live, request.manager)
+        if change.action == "unchanged" and (joins or (request.handover and self.force)):
+            change = replace(change, action="updated")  # Only who holds its fields changes.
         return Step(manifest, change, rehearsed=True, request=request)
 
     def _hand_over(self, ref: Ref, handover: Handover) -> None:
@@ -161,3 +167,13 @@ class FieldManager:
             fieldValidation="Ignore",
             **query,
         )
+
+
+def _account_alias(handover: Handover, live: Object) -> tuple[Path, ...]:
+    """Return the server's copy of a pod's account, from which it would restore a dropped one."""
+    for pod in _POD_SPECS:
+        name, alias = path_to(*pod, "serviceAccountName"), path_to(*pod, "serviceAccount")
+        is_dropped = sets(live, name) and not any(sets(handover.manifest, p) for p in (name, alias))
+        if is_dropped and any(handover.would_remove(live, path) for path in (name, alias)):
+            return name, alias
+    return ()

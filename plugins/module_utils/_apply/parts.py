@@ -9,10 +9,14 @@ from .fields import METADATA, applied_by, as_tree, path_to, picked, sets
 
 _HEADER = {"apiVersion", "kind", "metadata"}
 _SAYS_NOTHING = {SECRET: {"type"}, NAMESPACE: {"spec"}}
+ACCOUNT = ("", "ServiceAccount")
 
 
 def sets_only_metadata(manifest: Object) -> bool:
-    return manifest.keys() <= _HEADER | _SAYS_NOTHING.get(Ref.of(manifest).group_kind, set())
+    kind = Ref.of(manifest).group_kind
+    if kind == ACCOUNT and set_of(manifest):
+        return False  # Most accounts are whole with no more than a name.
+    return manifest.keys() <= _HEADER | _SAYS_NOTHING.get(kind, set())
 
 
 def metadata_manager(manager: str) -> str:

@@ -17,7 +17,7 @@ from .definitions import dropped_fields, dropped_versions
 from .fields import as_applied
 from .locating import defined
 from .manager import FieldManager, Step
-from .parts import without_loss
+from .parts import sets_only_metadata, without_loss
 from .refusals import (
     allocations,
     conflicts_in,
@@ -96,11 +96,11 @@ class Rehearsal:
             return None
         if manifest.ref.namespace in self._new_namespaces:
             return _validate_elsewhere(self._client, manifest)
-        live = self._live[manifest.ref]
+        live, allowed = self._live[manifest.ref], self._replaceable or ()
         try:
             return self._manager.rehearse(manifest, live)
         except ApiError as error:
-            if live and is_immutable(error) and manifest.ref.kind in (self._replaceable or ()):
+            if live and _needs_replacing(manifest, error) and manifest.ref.kind in allowed:
                 return self._replacement(manifest, live)
             return error
 
@@ -144,7 +144,7 @@ class Rehearsal:
                 f"delete it first: with state: absent, or by a run that has neither of the two"
             )
         kind, allowed = manifest.ref.kind, self._replaceable
-        if is_immutable(error) and allowed is not None and kind not in allowed:
+        if _needs_replacing(manifest, error) and allowed is not None and kind not in allowed:
             return f". To have it deleted and made anew, set allow_replacing: [{kind}]"
         return ""
 
@@ -174,6 +174,10 @@ class Rehearsal:
 
 def _kind(manifest: Manifest) -> tuple[str, str]:
     return manifest.ref.api_version, manifest.ref.kind
+
+
+def _needs_replacing(manifest: Manifest, error: ApiError) -> bool:
+    return is_immutable(error) and not sets_only_metadata(manifest.content)
 
 
 def _validate_elsewhere(client: Client, manifest: Manifest) -> ApiError | None:

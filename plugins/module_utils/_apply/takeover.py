@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from .._rules.objects import NAMESPACE, Object, Ref, dig
 from .._rules.workloads import pod_spec
+from .applyset import set_of
 from .fields import (
     METADATA,
     Holding,
@@ -26,7 +27,7 @@ from .fields import (
     path_to,
     sets,
 )
-from .parts import sets_only_metadata
+from .parts import ACCOUNT, sets_only_metadata
 
 _INSTALLERS = re.compile(
     "kubectl(-client-side-apply|-last-applied)?|before-first-apply|helm[234]?(.exe)?"
@@ -56,6 +57,21 @@ def stands_alone(manifest: Object) -> bool:
         "batch": [dig(pod, "restartPolicy"), ref.kind == "Job" or dig(spec, "schedule")],
     }
     return all(needs.get(ref.group_kind[0], ())) and all(dig(c, "image") for c in containers)
+
+
+def only_labels(manifest: Object, live: Object | None) -> bool:
+    """Say whether a manifest only adds metadata to an object that someone else made and filled."""
+    if not live or set_of(live) or sets_only_metadata(live) or not sets_only_metadata(manifest):
+        return False
+    written = [each for each in holdings(live) if not each.entry.get("subresource")]
+    # A vendor's empty Secret, which its controller has filled, is the vendor's all the same.
+    return Ref.of(manifest).group_kind not in (NAMESPACE, ACCOUNT) and not any(
+        _INSTALLERS.fullmatch(each.manager) and not _holds_content(each) for each in written
+    )
+
+
+def _holds_content(holding: Holding) -> bool:
+    return any(path[0] not in (METADATA, "f:type") for path in holding.paths)
 
 
 @dataclass(frozen=True)

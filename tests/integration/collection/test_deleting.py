@@ -274,3 +274,60 @@ def test_replacing_obeys_the_rule(cluster, namespace, shop):
     assert f"allow_deleting: [{CLAIMS}]" in result["msg"]
     assert not result["changed"]
     assert is_there(cluster, data)
+
+
+def test_the_owner_of_an_object_that_the_manifests_hold_stays(cluster, namespace, shop):
+    shop(sealed := config_map("sealed", namespace), STAYS)
+    made = secret("db", namespace, password="sesame")
+    cluster.apply(with_metadata(made, **owned_by(cluster.refresh(sealed), controller=True)))
+    for check_mode in (True, False):
+        reason = kept(shop(made, STAYS, check_mode=check_mode))["ConfigMap/sealed"]
+        assert f"it owns Secret {namespace}/db" in reason
+    cluster.patch(made, {"metadata": {"ownerReferences": None}})
+    assert actions(shop(made, STAYS))["ConfigMap/sealed"] == "deleted"
+
+
+def test_the_owner_of_a_marked_secret_stays(cluster, namespace, shop):
+    shop(owner := config_map("owner", namespace), STAYS)
+    made = secret("db", namespace, password="sesame")
+    cluster.apply(with_metadata(made, **MARKS[0], **owned_by(cluster.refresh(owner))))
+    assert "marked helm.sh/resource-policy" in kept(shop(STAYS))["ConfigMap/owner"]
+
+
+def test_a_namespace_stays_for_an_object_whose_owner_is_outside_it(cluster, namespace):
+    owner = cluster.apply(manifest("rbac.authorization.k8s.io/v1", "ClusterRole", namespace))
+    cluster.apply(with_metadata(secret("db", namespace, password="sesame"), **owned_by(owner)))
+    home, options = manifest("v1", "Namespace", namespace), {"state": "absent", "check_mode": True}
+    result = succeeds("resources", cluster, definition=home, **options)
+    assert f"Secret {namespace}/db" in kept(result)[f"Namespace/{namespace}"]
+    assert not kept(succeeds("resources", cluster, definition=[home, owner], **options))
+
+
+def test_a_member_that_was_restored_from_an_export_is_pruned(cluster, namespace, shop):
+    shop(member := config_map("restored", namespace), STAYS)
+    export = with_metadata(member, labels=cluster.refresh(member)["metadata"]["labels"])
+    cluster.delete(member)
+    cluster.kubectl("create", "-f", "-", input=json.dumps(export))
+    shop(member, STAYS)
+    assert not shop(member, STAYS)["changed"]
+    assert actions(shop(STAYS))["ConfigMap/restored"] == "deleted"
+
+
+def test_what_a_set_only_labels_is_not_pruned(cluster, namespace, shop):
+    theirs = cluster.apply(secret("theirs", namespace, password="sesame"))
+    empty = manifest("v1", "Secret", "placeholder", namespace)
+    cluster.kubectl("apply", "-f", "-", input=json.dumps(empty))
+    cluster.patch(empty, {"stringData": {"filled": "in"}})
+    label = manifest("v1", "Secret", "theirs", metadata={"labels": {"backup": "daily"}})
+    shop(label, empty, STAYS)
+    assert not shop(label, empty, STAYS)["changed"]
+    assert actions(shop(STAYS))["Secret/placeholder"] == "deleted"
+    assert cluster.refresh(theirs)["data"] == theirs["data"]
+
+
+def test_a_manifest_with_only_metadata_replaces_nothing(cluster, namespace):
+    theirs = cluster.apply(secret("db", namespace, password="sesame") | {"type": "acme/login"})
+    label = manifest("v1", "Secret", "db", namespace, type="Opaque")
+    options = {"force_conflicts": True, "allow_replacing": ["Secret"]}
+    assert "immutable" in fails("resources", cluster, definition=label, **options)["msg"]
+    assert cluster.refresh(theirs) == theirs
