@@ -218,27 +218,37 @@ def show(subject: Subject, figures: Figures, warm: Figures | None = None) -> Non
     print(f"  {subject.name:<10} {', '.join(cells)}", flush=True)
 
 
-def subjects_of(options: argparse.Namespace, project: Project) -> list[Subject]:
-    shared = [
+def shared_arguments(project: Project, workers: int) -> list[str]:
+    return [
         "run",
         f"--watches-file={project.watches}",
-        f"--max-concurrent-reconciles={options.workers}",
+        f"--max-concurrent-reconciles={workers}",
         "--metrics-bind-address=0",
         "--health-probe-bind-address=127.0.0.1:0",
         "--graceful-shutdown-timeout=1s",
     ]
+
+
+def trimtab_command(project: Project, workers: int) -> list[str]:
     own = ["--run-root={folder}/runs", "--metrics-api-port=0"]
+    return [sys.executable, "-m", "trimtab", *shared_arguments(project, workers), *own]
+
+
+def subjects_of(options: argparse.Namespace, project: Project) -> list[Subject]:
     subjects = [
         Subject(
             name,
-            [sys.executable, "-m", "trimtab", *shared, *own, f"--engine={name}"],
+            [*trimtab_command(project, options.workers), f"--engine={name}"],
             environment_of(Path(sys.prefix)),
             slow=name == "cold",
         )
         for name in options.engines
     ]
     if options.ansible_operator:
-        command = [str(options.ansible_operator.absolute()), *shared]
+        command = [
+            str(options.ansible_operator.absolute()),
+            *shared_arguments(project, options.workers),
+        ]
         environment = environment_of(options.ansible_operator_venv.absolute())
         subjects.append(Subject("ansible-operator", command, environment, slow=True))
     return subjects
@@ -259,6 +269,23 @@ print("Python", platform.python_version(), *(
     return {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin{os.pathsep}{os.environ['PATH']}"}
 
 
+def add_project_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--operator", type=Path, default=SITE, help="a folder; backlog and scale need the default")
+    add("--watches", default="watches.yaml", help="relative to that folder, like the next two")
+    add("--crd", default="crd.yaml")
+    add("--sample", default="sample.yaml")
+    add("--edit", default="benchmarkRound", help="the dotted spec key that latency sets")
+
+
+def project_of(options: argparse.Namespace) -> Project:
+    compileall.compile_dir(Path(trimtab.__file__).parent, quiet=2)
+    folder = options.operator.absolute()
+    return Project(
+        folder, *(folder / name for name in (options.watches, options.crd, options.sample))
+    )
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -268,11 +295,7 @@ def parse_options() -> argparse.Namespace:
     add("--engines", nargs="*", choices=["warm", "cold"], default=["warm", "cold"])
     add("--ansible-operator", type=Path, help="an ansible-operator binary to measure too")
     add("--ansible-operator-venv", type=Path, default=Path(sys.prefix), help="where its Ansible is")
-    add("--operator", type=Path, default=SITE, help="a folder; backlog and scale need the default")
-    add("--watches", default="watches.yaml", help="relative to that folder, like the next two")
-    add("--crd", default="crd.yaml")
-    add("--sample", default="sample.yaml")
-    add("--edit", default="benchmarkRound", help="the dotted spec key that latency sets")
+    add_project_options(parser)
     for flag, default, meaning in (
         ("workers", 2, "concurrent runs"),
         ("rounds", 5, f"rounds of edits: {WARM_EDITS_A_ROUND} for warm, 1 for each other"),
@@ -291,13 +314,10 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what was started is stopped
-    folder = options.operator.absolute()
-    files = (folder / name for name in (options.watches, options.crd, options.sample))
-    project = Project(folder, *files)
-    compileall.compile_dir(Path(trimtab.__file__).parent, quiet=2)
+    project = project_of(options)
     subjects = subjects_of(options, project)
     for scenario in options.scenarios:
-        print(f"\n{scenario}: {folder.name}, {options.workers} workers")
+        print(f"\n{scenario}: {project.folder.name}, {options.workers} workers")
         SCENARIOS[scenario](subjects, project, options)
 
 

@@ -67,6 +67,15 @@ class Cluster:
         ):
             raise RuntimeError("The CRD is not served")
 
+    def in_new_namespace(self) -> "Cluster":
+        twin = copy.copy(self)
+        created = self.request("POST", "/api/v1/namespaces", {"metadata": {"generateName": "b-"}})
+        twin.namespace = created["metadata"]["name"]
+        twin.path = self.path.replace(
+            f"/namespaces/{self.namespace}/", f"/namespaces/{twin.namespace}/"
+        )
+        return twin
+
     def request(self, method: str, path: str, body: Object) -> Object:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         response = self._http.request(
@@ -78,7 +87,7 @@ class Cluster:
 
     def create(self, name: str) -> Object:
         resource = copy.deepcopy(self._sample)
-        resource["metadata"]["name"] = name
+        resource["metadata"] |= {"name": name, "namespace": self.namespace}
         return self.request("POST", self.path, resource)
 
     def watch(self) -> Iterator[Object]:
@@ -174,7 +183,11 @@ class Operator:
         return total / MIB
 
     def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:4]) for process in self.tree())
+        total = 0.0
+        for process in self.tree():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+        return total
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import importlib
 
 from trimtab.engine.warm import shared_state
 
-_ACCELERATORS = (
+NAMES = (
     "quiet",
     "caller_lookup",
     "cheap_copies",
@@ -32,9 +32,13 @@ _ACCELERATORS = (
     "imports",
     "builtin_plugins",
 )
+GUARDS = ("late_fork", "plugin_imports", "quiet")
+"""These save nothing themselves, and make another patch safe."""
+SERVED_BY = {"direct_modules": ("early_host",), "inline_tasks": ("late_fork", "plugin_imports")}
+"""What has no purpose without each patch."""
 
 
 def install() -> None:
-    for name in _ACCELERATORS:
+    for name in NAMES:
         importlib.import_module(f"{__name__}.{name}").install()
     shared_state.note_start()
