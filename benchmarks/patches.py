@@ -17,7 +17,6 @@ import signal
 import statistics
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -29,6 +28,7 @@ from trimtab.engine.warm import accelerators
 
 BASELINE = "nothing"
 GROUPS_TO_A_BASELINE = 4
+NEAREST_BASELINES = 4
 SITECUSTOMIZE = """
 import sys
 if "trimtab.engine.jobs.server" in sys.orig_argv:
@@ -87,20 +87,19 @@ def measure(groups: Sequence[str], options: argparse.Namespace, log: Path) -> No
 
 
 def report(groups: Sequence[str], log: Path) -> None:
-    seconds = defaultdict(list)
-    for group, value in map(str.split, log.read_text().splitlines()):
-        seconds[group].append(float(value))
+    runs = [(group, float(value)) for group, value in map(str.split, log.read_text().splitlines())]
+    whole = {place: seconds for place, (group, seconds) in enumerate(runs) if group == BASELINE}
 
-    def estimate(group: str) -> tuple[float, float]:
-        mean = statistics.mean(seconds[group])
-        return mean, statistics.stdev(seconds[group]) / math.sqrt(len(seconds[group])) / mean
+    def whole_near(place: int) -> float:
+        """A machine's speed drifts, so a run is held against the baselines that ended near it."""
+        nearest = sorted(whole, key=lambda other: abs(other - place))[:NEAREST_BASELINES]
+        return statistics.mean(whole[other] for other in nearest)
 
-    whole, whole_error = estimate(BASELINE)
-    print(f"With every patch: {whole:.3f} s in {len(seconds[BASELINE])} runs")
+    print(f"With every patch: {statistics.mean(whole.values()):.2f} s in {len(whole)} runs")
     for group in groups:
-        without, error = estimate(group)
-        share = whole / without
-        print(f"  {1 - share:6.1%} ± {share * math.hypot(error, whole_error):5.1%}  {group}")
+        saved = [1 - whole_near(at) / run[1] for at, run in enumerate(runs) if run[0] == group]
+        error = statistics.stdev(saved) / math.sqrt(len(saved))
+        print(f"  {statistics.mean(saved):6.1%} ± {error:5.1%}  {group}")
 
 
 def main() -> None:

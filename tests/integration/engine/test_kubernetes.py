@@ -1,4 +1,4 @@
-"""Kubernetes tasks share a process and its connections on the warm engine, and nothing more."""
+"""Kubernetes tasks share a process on the warm engine, and nothing more."""
 
 import contextlib
 import json

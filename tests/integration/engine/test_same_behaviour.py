@@ -147,64 +147,6 @@ def test_a_harmless_file_of_filters_costs_no_fork_until_one_is_called(drivers, t
     assert run.exit.ordinary_path == {}
 
 
-def test_a_users_plugin_replaces_one_that_the_fork_server_has_loaded(drivers, tmp_path):
-    own = """
-        from ansible.plugins.vars import BaseVarsPlugin
-
-        class VarsModule(BaseVarsPlugin):
-            def get_vars(self, loader, path, entities):
-                return {"whose": "the user's"}
-    """
-    write(
-        tmp_path, {"vars_plugins/host_group_vars.py": own, "group_vars/all.yml": "whose: builtin"}
-    )
-    _, warm = on_both(drivers, tasks_job(tmp_path, "- {name: Whose, debug: {msg: '{{ whose }}'}}"))
-    assert warm.said("Whose") == "the user's"
-
-
-@pytest.mark.parametrize(
-    ("on_import", "on_start", "expected"),
-    [
-        ("pass", "pass", {"msg": "early"}),
-        ("pass", "os.environ['LATE'] = 'set'", {"msg": "set"}),
-        ("warn('on import')", "pass", {"warned": True}),
-    ],
-)
-def test_a_module_imported_ahead_of_its_task_misses_nothing(
-    drivers, tmp_path, on_import, on_start, expected
-):
-    files = {
-        f"{UTIL_PLUGINS}/module_utils/shared.py": f"""
-            from ansible.module_utils.common.warnings import warn
-            {on_import}
-        """,
-        f"{UTIL_PLUGINS}/modules/k8s_status.py": """
-            import os
-            from ansible.module_utils.basic import AnsibleModule
-            from ansible_collections.operator_sdk.util.plugins.module_utils import shared
-            if __name__ == "__main__":
-                AnsibleModule({}).exit_json(msg=os.environ.get("LATE", "early"))
-        """,
-        "callback_plugins/late.py": f"""
-            import os
-            from ansible.plugins.callback import CallbackBase
-
-            class CallbackModule(CallbackBase):
-                CALLBACK_VERSION = 2.0
-                CALLBACK_TYPE = "aggregate"
-
-                def v2_playbook_on_start(self, playbook):
-                    {on_start}
-        """,
-    }
-    write(tmp_path, files)
-    job = tasks_job(tmp_path, "- {name: Ask, operator_sdk.util.k8s_status: {}}")
-    warm = drivers["warm"].run(job)
-    warned = any("on import" in event.get("stdout", "") for event in warm.events)
-    assert expected.items() <= {"msg": warm.said("Ask"), "warned": warned}.items()
-    assert warm.exit.ordinary_path == {}
-
-
 def test_a_module_sees_the_code_that_earlier_tasks_installed_or_rewrote(tmp_path):
     shared = tmp_path / UTIL_PLUGINS / "module_utils/shared.py"
     files = {
@@ -260,39 +202,6 @@ def test_a_module_knows_the_secrets_that_were_registered_after_its_process_began
     assert (warm.said("Before"), warm.said("After")) == (False, True)
 
 
-def test_events_too_big_or_too_many_for_the_recorder_to_take_at_once(drivers, tmp_path):
-    # With the recorder stopped, the play's data piles up, while its output fits in the terminal.
-    pausing = """
-        import glob, os, signal, threading
-        from ansible.plugins.callback import CallbackBase
-
-        class CallbackModule(CallbackBase):
-            CALLBACK_VERSION = 2.0
-
-            def v2_playbook_on_play_start(self, play):
-                os.kill(os.getppid(), signal.SIGSTOP)
-                threading.Timer(1, os.kill, (os.getppid(), signal.SIGCONT)).start()
-
-            def v2_playbook_on_task_start(self, task, is_conditional):
-                files = glob.glob(os.environ["AWX_ISOLATED_DATA_DIR"] + "/job_events/*partial*")
-                with open(os.path.dirname(__file__) + "/files_for_small_events", "w") as note:
-                    note.write(str(len(files)))
-    """
-    write(tmp_path, {"callback_plugins/pausing.py": pausing})
-    sizes = [100_000, *[50_000] * 8, 1]
-    tasks = f"""
-        - set_fact: {{text: "{{{{ 'x' * item }}}}"}}
-          loop: {sizes}
-    """
-    job = tasks_job(tmp_path, tasks, verbosity=0)
-    _, warm = on_both(drivers, job)
-
-    items = [e["event_data"]["res"] for e in warm.events if e["event"] == "runner_item_on_ok"]
-    assert [len(item["ansible_facts"]["text"]) for item in items] == sizes
-    assert len(list(job.directory.glob("artifacts/*/job_events/*"))) == len(warm.events)
-    assert (tmp_path / "callback_plugins/files_for_small_events").read_text() == "0"
-
-
 def test_a_plugins_fork_that_exits_does_not_end_the_run(drivers, tmp_path):
     forking = """
         import os, sys
@@ -330,3 +239,19 @@ def test_a_job_with_settings_of_its_own_runs_cold(drivers, tmp_path):
     run = drivers["warm"].run(tasks_job(tmp_path, tasks, environment={"ANSIBLE_FORKS": "17"}))
     assert str(run.said("Forks")) == "17"
     assert run.exit.ordinary_path == {"configuration": 1}
+
+
+def test_a_patch_whose_target_is_gone_is_named_and_runs_are_cold(tmp_path, capfd):
+    hook = """
+        import sys
+        if "trimtab.engine.jobs.server" in sys.orig_argv:
+            from ansible_runner import Runner
+            record = Runner.event_callback
+            Runner.event_callback = lambda runner, event: record(runner, event)
+    """
+    environment = {"PYTHONPATH": str(write(tmp_path, {"site/sitecustomize.py": hook}).parent)}
+    with closing(Driver("warm", tmp_path / "engine", environment)) as driver:
+        run = driver.run(tasks_job(tmp_path, "- debug:"))
+    assert run.verdict.succeeded
+    assert run.exit.ordinary_path == {"start_up": 1}
+    assert "no longer uses" in capfd.readouterr().err

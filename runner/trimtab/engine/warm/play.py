@@ -17,7 +17,8 @@ import ansible.utils.vars
 from ansible import constants
 from ansible.cli import playbook
 
-from trimtab.engine.warm.accelerators import kube_clients, module_host
+from trimtab.engine.warm import kube_state
+from trimtab.engine.warm.accelerators import module_host
 from trimtab.engine.warm.settings import PER_JOB_SETTINGS
 
 _FILE_TYPES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
@@ -53,7 +54,7 @@ def _redo_what_imports_did() -> None:
         setattr(constants, setting, value)
     ansible.utils.vars.random_int = secrets.token_hex(4)  # part of every task's UUID
     multiprocessing.current_process().authkey = secrets.token_bytes(32)
-    kube_clients.adopt_environment()
+    kube_state.adopt_environment()
 
 
 def _shut_down() -> None:

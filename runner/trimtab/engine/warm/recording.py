@@ -20,7 +20,6 @@ from trimtab.engine.jobs import extravars, output, processes
 from trimtab.engine.jobs.recorder import Recording
 from trimtab.engine.names import guard
 from trimtab.engine.warm import ordinary_path, play
-from trimtab.engine.warm.accelerators.event_data import Handover
 from trimtab.engine.warm.descriptors import open_terminal
 
 
@@ -31,7 +30,6 @@ def run(recording: Recording, import_output: bytes) -> Exit:
     (artifacts / "job_events").mkdir(exist_ok=True)
     mark = output.issue_mark(artifacts)
     ordinary_path.start_counting()
-    handover = Handover()
     code_reader, code_writer = os.pipe()
     terminal, inside = open_terminal()
 
@@ -65,7 +63,7 @@ def run(recording: Recording, import_output: bytes) -> Exit:
         events = output.EventParser(
             mark,
             stdout,
-            lambda event: runner.event_callback(handover.complete(event)),
+            runner.event_callback,
             suppress_ansible_output=True,
         )
         events.write(decoder.decode(import_output))

@@ -5,36 +5,24 @@ import importlib
 from trimtab.engine.warm import shared_state
 
 NAMES = (
-    "quiet",
     "caller_lookup",
-    "cheap_copies",
     "collection_metadata",
     "compiled_python",
     "compiled_templates",
     "direct_modules",
-    "early_host",
     "empty_facts",
-    "event_data",
     "event_files",
     "inline_tasks",
-    "jinja_plugins",
-    "kube_clients",
-    "libyaml",
-    "literal_results",
-    "parsed_files",
-    "plain_data",
     "plugin_imports",
     "plugin_options",
-    "result_walks",
     "silent_messages",
     "temp_folders",
     "late_fork",  # after the others, so that its checks come before whatever they remember
     "imports",
-    "builtin_plugins",
 )
-GUARDS = ("late_fork", "plugin_imports", "quiet")
+GUARDS = ("late_fork", "plugin_imports")
 """These save nothing themselves, and make another patch safe."""
-SERVED_BY = {"direct_modules": ("early_host",), "inline_tasks": ("late_fork", "plugin_imports")}
+SERVED_BY = {"inline_tasks": ("late_fork", "plugin_imports")}
 """What has no purpose without each patch."""
 
 

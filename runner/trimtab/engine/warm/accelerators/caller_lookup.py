@@ -9,13 +9,14 @@ import sys
 from collections.abc import Iterator
 from types import FrameType
 
-from trimtab.engine.patching import CORE
+from trimtab.engine.patching import CORE, require
 
 
 def install() -> None:
     if CORE >= (2, 19):
         from ansible.module_utils._internal import _stack
 
+        require(_stack, "iter_stack")
         _stack.iter_stack = _callers
 
 

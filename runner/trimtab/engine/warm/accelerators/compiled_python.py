@@ -8,11 +8,13 @@ from typing import Any
 
 from ansible.utils.collection_loader import _collection_finder
 
+from trimtab.engine.patching import require_use
 from trimtab.engine.warm import memo
 
 
 def install() -> None:
     # The loader calls the built-in by its bare name, so a global of that name takes its place.
+    require_use(_collection_finder._AnsibleCollectionPkgLoaderBase.get_code, "compile")
     _collection_finder.compile = _compile
 
 

@@ -18,7 +18,7 @@ from ansible.executor.interpreter_discovery import InterpreterDiscoveryRequiredE
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from trimtab.engine.patching import CORE, around
+from trimtab.engine.patching import CORE, around, require
 from trimtab.engine.warm import ordinary_path, settings
 from trimtab.engine.warm.accelerators import known, late_fork, module_host
 
@@ -32,6 +32,7 @@ class _Ordinary(Exception):
 
 
 def install() -> None:
+    require(ActionBase, *_REPLACED_STEPS)
     around(ActionBase, "_execute_module")(_execute_module)
 
 

@@ -10,8 +10,11 @@ from typing import IO, Any
 
 from ansible_runner import runner
 
+from trimtab.engine.patching import require_use
+
 
 def install() -> None:
+    require_use(runner.Runner.event_callback, "json", "dump")
     runner.json = SimpleNamespace(**{**vars(json), "dump": _dump})
 
 

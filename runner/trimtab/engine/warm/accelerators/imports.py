@@ -3,9 +3,10 @@
 import contextlib
 import importlib
 
+from trimtab.engine.patching import CORE
+
 _LIBRARIES = (
     "ansible.executor.task_executor",
-    "ansible.module_utils._internal._ansiballz._loader",
     "ansible.module_utils.basic",
     "ansible.module_utils.common.dict_transformations",
     "ansible.module_utils.urls",
@@ -23,8 +24,6 @@ _LIBRARIES = (
     "ansible.plugins.strategy",
     "ansible.plugins.test",
     "ansible.plugins.vars",
-    "jmespath",
-    "jsonpatch",
     "kubernetes",
     "kubernetes.dynamic",
     "multiprocessing.popen_fork",
@@ -35,9 +34,14 @@ _LIBRARIES = (
     "trimtab.engine.callback.trimtab_rescues",  # for what it loads; Ansible loads its own copy
     "trimtab.engine.callback.trimtab_secrets",
 )
+_IF_INSTALLED = ("jmespath", "jsonpatch")
 
 
 def install() -> None:
     for name in _LIBRARIES:
+        importlib.import_module(name)
+    if CORE >= (2, 19):
+        importlib.import_module("ansible.module_utils._internal._ansiballz._loader")
+    for name in _IF_INSTALLED:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)

@@ -22,9 +22,9 @@ from ansible.playbook.loop_control import LoopControl
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from trimtab.engine.patching import CORE, around
-from trimtab.engine.warm import ordinary_path, shared_state
-from trimtab.engine.warm.accelerators import known, kube_clients, late_fork
+from trimtab.engine.patching import CORE, around, require
+from trimtab.engine.warm import kube_state, ordinary_path, shared_state
+from trimtab.engine.warm.accelerators import known, late_fork
 
 
 class InlineWorker(WorkerProcess):
@@ -96,7 +96,7 @@ class InlineWorker(WorkerProcess):
             worker_module.sys = _SilentStreams
         try:
             # Known plugins change nothing else in the process.
-            with shared_state.undone(shared_state.LIBRARIES), kube_clients.one_task():
+            with shared_state.undone(shared_state.LIBRARIES), kube_state.one_task():
                 yield
         finally:
             self._loader._FILE_CACHE = files
@@ -119,6 +119,9 @@ class _SilentStreams:
 
 
 def install() -> None:
+    require(strategy_module, "WorkerProcess")
+    require(worker_module, "WorkerQueue", "current_worker", "sys")
+    require(WorkerProcess, "_run")
     around(strategy_module.StrategyBase, "_queue_task")(_queue_task)
 
 

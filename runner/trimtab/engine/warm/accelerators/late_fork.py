@@ -16,7 +16,7 @@ from ansible.plugins import loader as loaders
 from ansible.utils.display import Display
 from ansible.utils.multiprocessing import context as multiprocessing_context
 
-from trimtab.engine.patching import CORE, around
+from trimtab.engine.patching import CORE, around, require
 from trimtab.engine.warm import ordinary_path
 from trimtab.engine.warm.accelerators import known
 
@@ -44,6 +44,7 @@ _thread = _Thread()
 
 
 def install() -> None:
+    require(Display(), "_final_q", "_lock")
     # Ansible and ansible-runner ask these two whether they are inside a worker.
     Display._final_q = property(_display_queue, _set_display_queue)
     around(multiprocessing_context, "parent_process")(lambda real: _thread.worker or real())
@@ -76,10 +77,6 @@ def posing_as(worker: Any) -> Iterator[None]:
 
 def is_inline() -> bool:
     return _thread.worker is not None and _Process.results is None
-
-
-def is_the_play() -> bool:
-    return _thread.worker is None and _Process.results is None
 
 
 def step_aside(reason: str) -> None:

@@ -2,7 +2,7 @@
 
 It is a process of its own so that a module's environment, working directory, output and death stay
 apart from the play, as they ordinarily do. For modules that may follow one another it stays until
-the run ends, which keeps their API connections open. Each module starts with the
+the run ends, which saves importing them again. Each module starts with the
 `shared_state` put back.
 """
 
@@ -23,8 +23,7 @@ from ansible.utils.display import Display
 
 from trimtab.engine.jobs import processes
 from trimtab.engine.patching import CORE
-from trimtab.engine.warm import shared_state
-from trimtab.engine.warm.accelerators import kube_clients
+from trimtab.engine.warm import kube_state, shared_state
 from trimtab.engine.warm.descriptors import anonymous_file, read_all, reopen_standard_streams
 from trimtab.engine.warm.freshness import Imports
 
@@ -41,7 +40,7 @@ class Request(NamedTuple):
 
 
 class _Stale(Exception):
-    """A resident has declined a request, because a fresh process would import something else."""
+    """A resident has declined a request, because a fresh process would behave differently."""
 
 
 class _Host:
@@ -100,22 +99,6 @@ _residents: dict[frozenset[tuple[str, str]], _Host] = {}
 """By their whole environment, since a callback plugin may change the play's."""
 
 
-def expect(module: str, directory: str) -> None:
-    """Unless there is a resident, start one that imports a module, and do not wait for it."""
-
-    def import_and_serve(pipe: Connection) -> int:
-        imports = Imports(directory)
-        if not _imports_quietly(module, directory):
-            return _decline(pipe)
-        with shared_state.undone(shared_state.LIBRARIES):
-            kube_clients.prepare_client()
-        return _serve(pipe, imports)
-
-    if not _residents:
-        with contextlib.suppress(OSError):  # the task will meet the same trouble, and report it
-            _residents[frozenset(os.environ.items())] = _Host({}, import_and_serve)
-
-
 def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[int, str, str]:
     """Give the module's exit code, stdout and stderr."""
     key = frozenset({**os.environ, **environment}.items())
@@ -160,7 +143,8 @@ def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, i
     reopen_standard_streams()
     shared_state.as_new_interpreter()
     os.environ.update(environment)
-    kube_clients.adopt_environment()
+    kube_state.adopt_environment()
+    kube_state.drop_clients()  # those of the task's lookups
     if CORE >= (2, 19):
         from ansible.module_utils import _internal
 
@@ -170,14 +154,15 @@ def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, i
         )
 
 
-def _serve(pipe: Connection, imports: Imports | None = None) -> int:
+def _serve(pipe: Connection) -> int:
+    imports: Imports | None = None
     while True:
         request = pipe.recv()
-        if imports and not imports.hold_for(request.directory):
+        if imports and not (imports.hold_for(request.directory) and kube_state.can_drop_clients()):
             pipe.send(None)
             return 0
         imports = imports or Imports(request.directory)
-        with shared_state.undone(shared_state.everything()), kube_clients.one_task():
+        with shared_state.undone(shared_state.everything()), kube_state.one_task():
             code = _run_module(request)
         _answer(pipe, code)
 
@@ -189,26 +174,10 @@ def _serve_once(pipe: Connection) -> int:
     return 0
 
 
-def _decline(pipe: Connection) -> int:
-    pipe.recv()
-    pipe.send(None)
-    return 0
-
-
 def _answer(pipe: Connection, code: int) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     pipe.send(code)
-
-
-def _imports_quietly(module: str, directory: str) -> bool:
-    """A warning or an error belongs in a task's result, so the task must import it again."""
-    try:
-        _begin_in(directory)
-        runpy.run_module(module)
-    except BaseException:
-        return False
-    return not (module_warnings._global_warnings or module_warnings._global_deprecations)
 
 
 def _begin_in(directory: str) -> None:
