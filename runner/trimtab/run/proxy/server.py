@@ -100,6 +100,7 @@ class Proxy:
             headers.update(Connection="Upgrade", Upgrade=protocol)
             return await tunnel(self._client, request, replace(call, fence=session.fence))
         if request.method not in _READS:
+            session.fence()  # already here, or the write might first wait for a frozen controller
             call = replace(call, body=await request.read(), fence=session.fence)
         target = Target.parse(request.path, request.query)
         tracker = await self._tracker(target) if target else None
