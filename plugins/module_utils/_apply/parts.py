@@ -16,7 +16,14 @@ def sets_only_metadata(manifest: Object) -> bool:
     kind = Ref.of(manifest).group_kind
     if kind == ACCOUNT and set_of(manifest):
         return False  # Most accounts are whole with no more than a name.
-    return manifest.keys() <= _HEADER | _SAYS_NOTHING.get(kind, set())
+    # What a template leaves of an empty loop. In a set it is the whole truth about the object.
+    blank = {
+        key
+        for key, value in manifest.items()
+        if value is None or (key == "stringData" and not value)
+    }
+    said = manifest.keys() - (() if set_of(manifest) else blank)
+    return said <= _HEADER | _SAYS_NOTHING.get(kind, set())
 
 
 def metadata_manager(manager: str) -> str:
@@ -27,6 +34,7 @@ def without_loss(manifest: Object, live: Object, manager: str) -> tuple[Object, 
     """Return what to apply for a manifest, and as which manager."""
     if not sets_only_metadata(manifest):
         return manifest, manager
+    manifest = {key: value for key, value in manifest.items() if value not in (None, {})}
     held = applied_by(live, manager)
     content = [path for path in held if path[0] != METADATA and not sets(manifest, path)]
     if set_of(manifest):

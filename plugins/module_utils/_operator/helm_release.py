@@ -79,9 +79,10 @@ class HelmRelease:
     def chart(self) -> str:
         return self._contents[-1]["chart"]["metadata"]["name"]  # type: ignore[no-any-return]
 
-    def values_missing_from(self, given: Collection[str]) -> list[str]:
-        """Return the top-level keys of the values that Helm was given, which `given` lacks."""
-        return sorted(set(self._contents[-1].get("config") or ()) - set(given))
+    @property
+    def values(self) -> Object:
+        """Those that Helm was given, without the chart's defaults."""
+        return self._contents[-1].get("config") or {}
 
     def is_replaced_by(self, refs: Collection[Ref]) -> bool:
         """Say whether `refs` hold all of the release's workloads, or if it has none, most of it."""

@@ -12,13 +12,13 @@ from .._apply.contents import uid_of
 from .._apply.installation import Installation
 from .._apply.lock import OvertakenError
 from .._manifests.chart.output import is_from_crds_folder
-from .._manifests.chart.values import given_values
 from .._manifests.release import Release
 from .._rules.errors import Error, InputError
 from .._task.task import Task
 from . import helm_release, olm_install
 from .delivery import Delivery
 from .helm_release import HelmRelease
+from .helm_values import check_values
 from .history import History
 from .olm_install import OlmInstall
 from .removal import check_pruning
@@ -41,8 +41,8 @@ def install(installation: Installation, history: History, release: Release) -> d
     delivery = Delivery(installation, release)
     live = [step.change.previous for step in delivery.steps if step.change.previous]
     taken = helm_release.to_take_over(installation, release, live, history.state.helm_releases)
-    if release.rendering:
-        _warn_of_dropped_values(task, taken)
+    for each in taken if release.rendering else ():
+        check_values(installation, each, delivery.refs)
     unrecorded = _unrecorded(installation, history, taken)
     action = _action(history, release, delivery, unrecorded)
     hooks = delivery.hooks_for(action)
@@ -101,13 +101,6 @@ def _checked(task: Task, release: Release) -> Release:
         ]
     version = task.params["version"] or release.version or version_of(release.manifests)
     return replace(release, version=version)
-
-
-def _warn_of_dropped_values(task: Task, taken: Sequence[HelmRelease]) -> None:
-    # `helm upgrade` with no values reuses the last ones, so people forget that they gave any.
-    for each in taken:
-        if keys := each.values_missing_from(given_values(task.params)):
-            task.warn(f"The Helm release {each} has values that this task lacks: {', '.join(keys)}")
 
 
 def _unrecorded(

@@ -1,5 +1,7 @@
 """Taking over what the real helm installed."""
 
+import json
+
 import pytest
 
 from support.charts import hook, killed_before, write_chart
@@ -94,3 +96,15 @@ def test_a_failed_takeover_goes_back_to_what_helm_had(cluster, namespace, option
     assert cluster.get("apps/v1", "Deployment", "manager", namespace)["spec"]["replicas"] == 0
     assert cluster.get("v1", "ConfigMap", "new", namespace) is None
     assert cluster.get("v1", "ConfigMap", "extra", namespace)
+
+
+def test_forgotten_values_prune_nothing(cluster, namespace, helm, options, tmp_path):
+    guard = "{{ if .Values.guard }}\n" + json.dumps(config_map("guard")) + "\n{{ end }}"
+    options |= {"src": write_chart(tmp_path / "guarded", MANAGER, guard)}
+    helm("install", "shop", options["src"], "--namespace", namespace, "--set", "guard=true")
+    result = fails("operator", cluster, **options)
+    assert f"Without them ConfigMap {namespace}/guard would be deleted" in result["msg"]
+    assert not result["changed"]
+    assert (
+        actions(succeeds("operator", cluster, values={}, **options))["ConfigMap/guard"] == "deleted"
+    )

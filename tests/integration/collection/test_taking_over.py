@@ -179,3 +179,12 @@ def test_a_member_that_shrinks_to_metadata_keeps_its_content(cluster, namespace)
     result = succeeds("resources", cluster, definition={**settings, "data": {}}, **options)
     assert actions(result) == {"ConfigMap/settings": "updated"}
     assert "data" not in cluster.refresh(settings)
+
+
+@pytest.mark.parametrize("blank", [{"data": None}, {"stringData": {}}, {"type": "Opaque"}])
+def test_a_blank_beside_a_label_is_no_content(cluster, namespace, blank):
+    succeeds("resources", cluster, definition=(login := secret("login", namespace, k="v")))
+    label = manifest("v1", "Secret", "login", namespace, metadata={"labels": {"a": "b"}}, **blank)
+    succeeds("resources", cluster, definition=label)
+    live = cluster.refresh(login)
+    assert (live["data"], live["metadata"]["labels"]) == ({"k": "dg=="}, {"a": "b"})
