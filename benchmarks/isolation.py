@@ -12,7 +12,7 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -103,7 +103,7 @@ def measure(project: Project, case: Case, watch_reads: bool) -> tuple[float, flo
 
     thing = project.create(case.spec | gate.spec)
     gate.wait()
-    with ExitStack() as stack:
+    with redirect_stdout(None), ExitStack() as stack:  # a viewer prints what it saw
         for number in range(case.viewers):
             (folder := project.directory / f"viewer-{number}").mkdir()
             stack.enter_context(following(project.cluster, folder, thing))
