@@ -23,6 +23,8 @@ _KEY_OF_ONE = re.compile(
 _KEY_OF_A_POINTER = re.compile(r"_(name|file|path|ref|enabled|type)$|^existing_")
 _SWITCHES = ("true", "false", "yes", "no", "on", "off", "null", "none", "0", "1")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9]{1,5}")
+_NAME_HOST_OR_VERSION = re.compile(r"v?[0-9]{1,5}|[a-z0-9]++([._:/+-]++[a-z0-9]++)++/?")
+_FIELD_OF_A_NAME = re.compile(r"(name|ref|secret)s?$")
 
 _SETTING = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+[:=][ \t]*+""")
 # A setting's value may end at a quote, at a separator or with its line.
@@ -55,6 +57,21 @@ def is_secret_entry(key: str, value: str) -> bool:
 @lru_cache(maxsize=4096)
 def names_a_secret(variable: str) -> bool:
     return bool(_VARIABLE_OF_ONE.search(_words(variable))) and not _is_about_one(variable)
+
+
+def is_distinctive_password(key: str, value: str) -> bool:
+    """Say whether a Secret's value is surely a secret, and turns up nowhere by chance."""
+    return len(value) <= _LONGEST_SETTING and _says_one(key) and not _is_plain(value)
+
+
+def is_ordinary(field: str, value: str) -> bool:
+    """Say whether a field holds a word, a name, a host or a version, and claims no password."""
+    has_the_form = _is_plain(value) or bool(_NAME_HOST_OR_VERSION.fullmatch(value))
+    return has_the_form and not re.search(rf"({_PASSWORD}|client_secret)s?$", _words(field))
+
+
+def points_at_an_object(field: str) -> bool:
+    return bool(_FIELD_OF_A_NAME.search(_words(field)))
 
 
 def generates_a_secret(template: str) -> bool:

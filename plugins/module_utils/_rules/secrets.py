@@ -17,7 +17,12 @@ from contextlib import suppress
 from typing import Any
 
 from .search import Needles, Span, occurrences
-from .secret_names import is_secret_entry, passwords_in_data, passwords_in_text
+from .secret_names import (
+    is_distinctive_password,
+    is_secret_entry,
+    passwords_in_data,
+    passwords_in_text,
+)
 from .spellings import in_base64, spellings, spellings_of_lines
 
 MASK = "********"
@@ -62,6 +67,7 @@ class Secrets:
         self._noticed: dict[tuple[str, str, bool], None] = {}
         self._spelt: set[int] = set()
         self._spellings = Needles()
+        self._passwords: set[str] = set()
 
     def notice(self, obj: Any) -> None:
         """Remember the secrets in an object, or in a list of them as the API server returns it."""
@@ -106,6 +112,11 @@ class Secrets:
 
         return _with_texts(data, sparing, masked)
 
+    def is_password_in(self, text: str) -> bool:
+        """Leave out what may be there by chance: a plain word, or a value under a neutral key."""
+        self._spell()
+        return any(each in text for each in tuple(self._passwords))
+
     def mask_patch(self, patch: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Mask the values of a JSON Patch, and leave its paths usable."""
         values = self.mask([step.get("value") for step in patch])
@@ -120,7 +131,7 @@ class Secrets:
             entry, _ = self._noticed.popitem()
             if hash(entry) not in self._spelt:
                 self._spelt.add(hash(entry))
-                _add_entry(self._spellings, *entry)
+                self._passwords.update(_add_entry(self._spellings, *entry))
 
 
 def mask_fields(
@@ -172,7 +183,8 @@ def _replaced(value: Any, path: _Path, leaf: str) -> Any:
     return copy
 
 
-def _add_entry(needles: Needles, key: str, value: str, is_encoded: bool) -> None:
+def _add_entry(needles: Needles, key: str, value: str, is_encoded: bool) -> list[str]:
+    """Add an entry's secrets in all their spellings, and return its distinctive passwords."""
     raw = value.encode(errors="replace")
     if is_encoded:
         with suppress(ValueError):  # Plain text, put where base64 belongs.
@@ -180,6 +192,7 @@ def _add_entry(needles: Needles, key: str, value: str, is_encoded: bool) -> None
     text = raw.decode(errors="replace").strip()
     is_archive = len(text) > _SHORTEST_ARCHIVE and "\0" in text
     found = set() if is_archive else set(passwords_in_text(text, key))
+    named = [(key, text), *(("password", each) for each in found)]
     if is_secret_entry(key, text):
         for encoded in in_base64(raw):
             needles.add(encoded)
@@ -190,6 +203,7 @@ def _add_entry(needles: Needles, key: str, value: str, is_encoded: bool) -> None
     for secret in found:
         for spelling in spellings(secret):
             needles.add(spelling)
+    return [each for name, each in named if each and is_distinctive_password(name, each)]
 
 
 def _counts(found: Span, text: str) -> bool:

@@ -10,6 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.secret_names import (
+    is_ordinary,
+    points_at_an_object,
     secrets_in_variables,
 )
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.secrets import MASK, Secrets
@@ -77,6 +79,18 @@ class Masker:
         """Return JSON data with every text in it masked, except under the keys in `sparing`."""
         self._catch_up()
         return self._without_environments(self._secrets.mask(value, sparing))
+
+    def in_data(self, value: Any, field: str) -> Any:
+        """Programs act on data, so a name, a host or a version stays unless it holds a password."""
+        if isinstance(value, Mapping):
+            return {key: self.in_data(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.in_data(item, field) for item in value]
+        if isinstance(value, str) and field != "message" and is_ordinary(field, value):
+            self._catch_up()
+            if points_at_an_object(field) or not self._secrets.is_password_in(value):
+                return value
+        return self.within(value)
 
     def _catch_up(self) -> None:
         for findings in self._findings():

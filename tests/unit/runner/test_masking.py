@@ -59,14 +59,62 @@ def test_a_finding_counts_as_soon_as_its_line_is_whole():
         assert mask("sesame") == MASK
 
 
-@pytest.mark.parametrize(("manager", "note"), [("trimtab-status", MASK), ("OpenAPI", "Ready")])
+@pytest.mark.parametrize(
+    ("manager", "note"), [("trimtab-status", f"is {MASK}"), ("OpenAPI", "is Ready")]
+)
 def test_a_status_keeps_what_programs_read(manager, note):
     mask = Masker()
     mask.hide("Ready")
-    status = {"note": "Ready", "conditions": [{"type": "Ready", "message": "Ready"}]}
+    status = {"note": "is Ready", "conditions": [{"type": "Ready", "message": "Ready"}]}
     target = Target("example.com", "v1", "sites", "web", "blog", "status")
     sent = masked_body(json.dumps({"status": status}).encode(), target, manager, mask)
     assert json.loads(sent)["status"] == {
         "note": note,
         "conditions": [{"type": "Ready", "message": MASK}],
     }
+
+
+def _stored(status):
+    mask = Masker()
+    entries = {
+        "password": "postgres",
+        "token": "tok-4711",
+        "version": "16.3",
+        "url": "https://shop.example.com",
+        "licence": "Xq7Lm2",
+        "settings": '{"password": "in-ner-1"}',
+    }
+    mask.hide_secret({"stringData": entries})
+    mask.hide_variables({"ingress_secret": "shop-tls"})
+    target = Target("example.com", "v1", "sites", "web", "blog", "status")
+    sent = masked_body(json.dumps({"status": status}).encode(), target, "trimtab-status", mask)
+    return json.loads(sent)["status"]
+
+
+def test_a_status_keeps_names_hosts_and_versions_that_a_secret_holds_too():
+    status = {
+        "database": {"engine": "postgres", "hosts": ["shop-postgres.web.svc:5432"], "port": 5432},
+        "image": "docker.io/library/postgres:16.3",
+        "version": "16.3",
+        "url": "https://shop.example.com/",
+        "ingressSecret": "shop-tls",
+        "tls": {"secretName": "shop-tls"},
+        "gone": None,
+    }
+    assert _stored(status) == status
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "stored"),
+    [
+        ("adminPassword", "postgres", MASK),
+        ("message", "postgres", MASK),
+        ("note", "log in with postgres", f"log in with {MASK}"),
+        ("dsn", "pg://app:postgres@db", f"pg://app:{MASK}@db"),
+        ("hook", "https://shop/tok-4711", f"https://shop/{MASK}"),
+        ("anything", "in-ner-1", MASK),
+        ("anything", "Xq7Lm2", MASK),
+    ],
+)
+def test_a_status_holds_no_password(field, value, stored):
+    assert _stored({"deep": [{field: value}]}) == {"deep": [{field: stored}]}

@@ -36,7 +36,7 @@ def masked_body(body: bytes, target: Target, manager: str, mask: Masker) -> byte
 def _masked_field(key: str, value: Any, mask: Masker) -> Any:
     if key == "trimtab":  # the runner's own record
         return value
-    return mask.within(value, _NOT_PROSE if key == "conditions" else ())
+    return mask.within(value, _NOT_PROSE) if key == "conditions" else mask.in_data(value, key)
 
 
 def _with_masked_messages(value: Any, mask: Masker) -> Any:
