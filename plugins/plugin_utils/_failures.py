@@ -16,6 +16,7 @@ callback or from events. A callback that wants both feeds the one into the other
 
 from __future__ import annotations
 
+import re
 import signal
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ Handling = Literal["ignored", "rescued", "fatal"]
 MAX_FAILURES = 100
 MAX_MESSAGE_CHARACTERS = 2000
 _MAX_ITEMS_NAMED = 5
+# ansible-core 2.18 quotes the lines around an error, and those can hold secrets.
+_PLACE_AND_SOURCE = re.compile(r"\n\nThe error appears to be in '(.*)': line (\d+)(?s:.*)")
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ def message_of(result: Mapping[str, Any]) -> str:
         if summary := summarize(failed):
             return summary
     message = str(result.get("msg") or result.get("reason") or result.get("message") or "").strip()
+    message = _PLACE_AND_SOURCE.sub(r" (at \1:\2)", message)
     if result.get("rc"):
         message = _with_how_it_ended(message, result)
     if not message and result.get("failed_when_result"):

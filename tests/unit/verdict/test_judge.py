@@ -5,6 +5,17 @@ import pytest
 from trimtab.run.verdict import Failure, Judge, Recap, verdict_of
 from trimtab.run.verdict.wording import timestamp
 
+UNDEFINED = """'x' is undefined
+
+The error appears to be in '{}': line 7, column 3, but may
+be elsewhere in the file depending on the exact syntax problem.
+
+The offending line appears to be:
+
+    password: sesame
+- name: Task
+  ^ here
+"""
 OUT_OF_MEMORY = "was killed by SIGKILL, which usually means that memory ran out"
 
 
@@ -87,6 +98,8 @@ def test_without_our_callback_the_recap_says_how_many_were_rescued():
         ({"msg": "non-zero return code", "rc": 129}, "non-zero return code"),
         ({"msg": "No answer.", "rc": 1, "module_stderr": "a\nOSError: b"}, "No answer: OSError: b"),
         ({"failed_when_result": True}, "The failed_when condition was met"),
+        ({"msg": UNDEFINED.format("/roles/a:b/main.yml")}, "'x' is undefined"),
+        ({"reason": UNDEFINED.format("/vars.yml")}, "'x' is undefined (at /vars.yml:7)"),
         ({"msg": "x" * 5000}, "x" * 1997 + "..."),
         ({}, ""),
     ],

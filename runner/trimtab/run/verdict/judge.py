@@ -120,12 +120,13 @@ def verdict_of(events: Iterable[Mapping[str, Any]], exit_code: int | None) -> Ve
 def _failure(data: Mapping[str, Any]) -> Failure:
     result = data.get("res")
     file, line = place_of(data.get("task_path"))
+    message = message_of(result) if isinstance(result, Mapping) else ""
     return Failure(
         task=wording.short(str(data.get("task", ""))),
         file=file,
         line=line,
         host=str(data.get("host", "")),
-        message=message_of(result) if isinstance(result, Mapping) else "",
+        message=message.removesuffix(f" (at {file}:{line})"),
         handling="ignored" if data.get("ignore_errors") else "fatal",
     )
 
