@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from .._kube.client import APPLY_PATCH, JSON_PATCH, Client
@@ -13,7 +14,7 @@ from .._rules.objects import Manifest, Object, Ref, dig
 from .._task.changes import Change, describe
 from .applyset import MEMBERSHIP, set_of
 from .concessions import REPLICAS, Autoscalers, without_placeholders
-from .fields import Path, applied_by, holdings, is_below, path_to, sets
+from .fields import Path, applied_by, as_tree, holdings, is_below, path_to, picked, sets
 from .parts import metadata_manager, without_loss
 from .refusals import conflicts_in, forbidden_fields
 from .takeover import Handover, stands_alone
@@ -60,7 +61,7 @@ class FieldManager:
             request = Request(manifest.content, self.name, self.force)
             return self._step(manifest, None, request, self._send(request, dryRun="All"))
         handover = self._handover(manifest, live)
-        request, plain = self._try(Request(handover.manifest, handover.manager, self.force))
+        request, plain = self._try(Request(handover.manifest, handover.manager, self.force), live)
         if isinstance(plain, ApiError):
             if plain.status != 422:
                 raise plain
@@ -108,14 +109,17 @@ class FieldManager:
             return replace(handover, released=(*filled_in, REPLICAS))
         return handover
 
-    def _try(self, request: Request) -> tuple[Request, Object | ApiError]:
+    def _try(self, request: Request, live: Object) -> tuple[Request, Object | ApiError]:
         try:
             return request, self._send(request, dryRun="All")
         except ApiError as error:
             rivals = {each["manager"] for each in conflicts_in(Ref.of(request.content), error)}
-            yielding = {self.name, metadata_manager(self.name), *self.yielding}
-            if rivals and rivals <= yielding and not request.force:
-                return self._try(replace(request, force=True))
+            if not rivals or request.force:
+                return request, error
+            forced, outcome = self._try(replace(request, force=True), live)
+            yields = rivals <= {self.name, metadata_manager(self.name), *self.yielding}
+            if yields or (isinstance(outcome, dict) and _overrules_nobody(live, outcome, rivals)):
+                return forced, outcome
             return request, error
 
     def _leftovers(self, error: ApiError, manifest: Object, live: Object) -> tuple[Path, ...]:
@@ -177,3 +181,13 @@ def _account_alias(handover: Handover, live: Object) -> tuple[Path, ...]:
         if is_dropped and any(handover.would_remove(live, path) for path in (name, alias)):
             return name, alias
     return ()
+
+
+def _overrules_nobody(live: Object, forced: Object, rivals: Collection[str]) -> bool:
+    """The server finds a conflict before it fills in defaults, as a `fieldRef`'s API version."""
+
+    def held(obj: Object) -> set[Path]:
+        return {path for each in holdings(obj) if each.manager in rivals for path in each.paths}
+
+    taken = as_tree(held(live) - held(forced))
+    return bool(taken) and picked(live, taken) == picked(forced, taken)

@@ -188,3 +188,14 @@ def test_a_blank_beside_a_label_is_no_content(cluster, namespace, blank):
     succeeds("resources", cluster, definition=label)
     live = cluster.refresh(login)
     assert (live["data"], live["metadata"]["labels"]) == ({"k": "dg=="}, {"a": "b"})
+
+
+def test_a_default_inside_a_field_is_no_conflict(cluster, namespace):
+    def web(path, **container):
+        variable = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": path}}}
+        return workload("web", namespace, env=[variable], **container)
+
+    kubectl(cluster, "apply")(web("metadata.name"))
+    assert not succeeds("resources", cluster, definition=web("metadata.name"))["changed"]
+    assert fails("resources", cluster, definition=web("metadata.uid"))["conflicts"]
+    assert succeeds("resources", cluster, definition=web("metadata.name", args=["-v"]))["changed"]
