@@ -35,6 +35,7 @@ class Masker:
         self._environment: Mapping[str, str] = {}
         self._findings: Callable[[], Iterable[Findings]] = tuple
         self._generated: set[str] = set()
+        self._generating_tasks: set[str] = set()
         self._registers: dict[str, str] = {}
 
     def hide(self, value: str) -> None:
@@ -65,6 +66,8 @@ class Masker:
         self._catch_up()
         if register := self._registers.get(str(data.get("task_uuid"))):
             self.hide_variables({register: {"changed": False, **result}})
+        if data.get("task_uuid") in self._generating_tasks:
+            self._generated.update(result.get("ansible_facts", ()))
         self.hide_variables(result.get("ansible_facts"))
         self.hide_variables(result.get(str(result.get("ansible_loop_var"))))
         self.hide_variables(result.get("invocation"))
@@ -95,6 +98,7 @@ class Masker:
     def _catch_up(self) -> None:
         for findings in self._findings():
             self._generated.update(findings.get("generated", ()))
+            self._generating_tasks.update(findings.get("generating", ()))
             self._registers.update(findings.get("registers", {}))
             for value in findings.get("secrets", ()):
                 self.hide(value)

@@ -29,6 +29,19 @@ ROLE = r"""
     made: >-
       {{ made | default({}) | combine({item: 'le' ~ 'akMade' ~ lookup('password', '/dev/null')}) }}
   loop: [a, b]
+- name: Generate under the loop's names
+  set_fact: {"{{ item }}": "{{ 'le' ~ 'akNamed' ~ lookup('password', '/dev/null') }}"}
+  loop: [first, second]
+- name: Generate under the loop's names, in silence
+  set_fact: {"{{ item }}": "{{ 'le' ~ 'akHidden' ~ lookup('password', '/dev/null') }}"}
+  loop: [third]
+  no_log: true
+- name: Generate in the loop itself
+  set_fact: {fourth: "{{ item }}"}
+  loop: "{{ ['le' ~ 'akItem' ~ lookup('password', '/dev/null')] }}"
+- name: Generate in the task's variables
+  set_fact: {fifth: "{{ fresh }}"}
+  vars: {fresh: "{{ 'le' ~ 'akVars' ~ lookup('password', '/dev/null') }}"}
 - name: Generate in silence
   set_fact: {api_token: "{{ 'le' ~ 'akSilent1' }}"}
   no_log: true
@@ -47,11 +60,12 @@ ROLE = r"""
       {{ (found.resources[0].data['config.json'] | b64decode | from_json).db.password }}
       {{ (watched.stdout_lines[0] | from_json).object.data.value | b64decode }}
       {{ db_password }} {{ made.a }} {{ api_token }} {{ root_password.stdout }} {{ admin_password }}
-      {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }} end
+      {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }}
+      {{ first }} {{ second }} {{ third }} {{ fourth }} {{ fifth }} end
   no_log: true
 - trimtab.k8s.event: {reason: Told, msg: "{{ news }}"}
 - trimtab.k8s.status:
-    status: {note: "{{ news }}"}
+    status: {note: "{{ news }}", version: "16.3.1"}
     conditions: [{type: Told, status: "True", reason: Told, message: "{{ news }}"}]
 - debug: {var: ansible_env, verbosity: 3}
 - fail: {msg: "{{ news }}"}
@@ -61,11 +75,12 @@ SECRETS = {
         "config.json": json.dumps({"db": {"user": "app", "password": "leakJson1"}}),
         "type": "managed",
         "database": "postgres",
+        "version": "16.3.1",
         "host": "db.shop.svc",
     },
     "watched": {"value": "leakWatched1"},
 }
-NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 9}end"
+NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 14}end"
 
 
 @pytest.mark.parametrize("engine", [pytest.param("cold", marks=pytest.mark.slow), "warm"])
@@ -103,3 +118,4 @@ def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
     assert [place for place, text in shown.items() if NEWS not in text] == []
     assert latest["status"]["note"] == conditions(latest)["Told"]["message"] == NEWS
     assert NEWS in conditions(latest)["Failure"]["message"]
+    assert latest["status"]["version"] == "16.3.1"

@@ -8,6 +8,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -46,6 +47,8 @@ class CallbackModule(CallbackBase):
         self._visited: set[str] = set()
         self._facts: dict[tuple[int, str, str], object] = {}
         self._generated: set[str] = set()
+        self._names_are_unknown = False
+        """The last task generates passwords under names that are templates, as in a loop."""
         self._told: set[str] = set()
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
@@ -53,12 +56,14 @@ class CallbackModule(CallbackBase):
         self._visited.clear()
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False) -> None:
+        self._tell_secrets(self._in_new_facts())
         generated = set(_generated_by(task))
         self._generated |= generated
+        self._names_are_unknown = any("{" in name for name in generated)
+        self._tell(generating=[task._uuid] if self._names_are_unknown else [])
         register = task.register if isinstance(task.register, str) else ""
         is_secret = register in generated or _rule.names_a_secret(register)
         self._tell(generated=list(generated), registers={task._uuid: register} if is_secret else {})
-        self._tell_secrets(self._in_new_facts())
         self._tell_literals(task.get_vars())
         if (role := task._role) and self._is_first_visit(role._uuid):
             self._tell_literals(role.get_default_vars())
@@ -91,6 +96,8 @@ class CallbackModule(CallbackBase):
                         yield from self._in_fact(name, value)
 
     def _in_fact(self, name: str, value: object) -> Iterator[str]:
+        if self._names_are_unknown and not _rule.is_task_result(value):
+            self._generated.add(name)
         is_secret = name in self._generated or _rule.names_a_secret(name)
         if is_secret or not _rule.is_task_result(value):  # a result may be huge
             yield from _rule.secrets_in_variables({name: value}, self._generated)
@@ -115,8 +122,11 @@ def _generated_by(task: Any) -> Iterator[str]:
     """Name the variables that a task will fill with a new password."""
     action = task.action.rpartition(".")[2]
     if action == "set_fact":
-        yield from (
-            name for name, value in task.args.items() if _rule.generates_a_secret(str(value))
-        )
+        loop_variable = task.loop_control.loop_var if task.loop_control else "item"
+        near = {**task.vars, loop_variable: f"query('{task.loop_with}', {task.loop})"}
+        for name, value in task.args.items():
+            used = [near[word] for word in re.findall(r"\w+", str(value)) if word in near]
+            if any(_rule.generates_a_secret(str(each)) for each in (value, *used)):
+                yield name
     elif action in ("command", "shell") and isinstance(task.register, str):
         yield from [task.register] if _rule.generates_a_secret(str(task.args)) else []
