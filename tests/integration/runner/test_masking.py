@@ -61,7 +61,7 @@ ROLE = r"""
       {{ (watched.stdout_lines[0] | from_json).object.data.value | b64decode }}
       {{ db_password }} {{ made.a }} {{ api_token }} {{ root_password.stdout }} {{ admin_password }}
       {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }}
-      {{ first }} {{ second }} {{ third }} {{ fourth }} {{ fifth }} end
+      {{ first }} {{ second }} {{ third }} {{ fourth }} {{ fifth }} {{ derived_password }} end
   no_log: true
 - trimtab.k8s.event: {reason: Told, msg: "{{ news }}"}
 - trimtab.k8s.status:
@@ -69,6 +69,10 @@ ROLE = r"""
     conditions: [{type: Told, status: "True", reason: Told, message: "{{ news }}"}]
 - debug: {var: ansible_env, verbosity: 3}
 - fail: {msg: "{{ news }}"}
+"""
+DEFAULTS = """
+default_password: leakDefault1
+derived_password: "{{ 'le' ~ 'akDerived' ~ 1 }}"
 """
 SECRETS = {
     "db": {
@@ -80,13 +84,13 @@ SECRETS = {
     },
     "watched": {"value": "leakWatched1"},
 }
-NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 14}end"
+NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 15}end"
 
 
 @pytest.mark.parametrize("engine", [pytest.param("cold", marks=pytest.mark.slow), "warm"])
 def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
     project.watch(ROLE)
-    project.write("roles/thing/defaults/main.yml", "default_password: leakDefault1")
+    project.write("roles/thing/defaults/main.yml", DEFAULTS)
     for name, values in SECRETS.items():
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
         cluster.apply(secret | {"stringData": values}, project.namespace)

@@ -11,10 +11,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
+from jinja2.runtime import Context
 
 _RULE = "ansible_collections/trimtab/k8s/plugins/module_utils/_rules/secret_names.py"
 
@@ -50,6 +52,20 @@ class CallbackModule(CallbackBase):
         self._names_are_unknown = False
         """The last task generates passwords under names that are templates, as in a loop."""
         self._told: set[str] = set()
+        if self._path:
+            self._watch_templating()
+
+    def _watch_templating(self) -> None:
+        """A variable that is a template has a value only when, and where, a task uses it."""
+        resolve, names_a_secret = Context.resolve_or_missing, cache(_rule.names_a_secret)
+
+        def resolve_and_tell(context: Context, key: str) -> Any:
+            value = resolve(context, key)
+            if isinstance(value, str) and names_a_secret(key):
+                self._tell_secrets(_rule.secrets_in_variables({key: value}))
+            return value
+
+        Context.resolve_or_missing = resolve_and_tell  # type: ignore[assignment, method-assign]
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self._play = play
