@@ -343,7 +343,7 @@ def test_a_copy_of_a_secret_in_its_annotations_is_masked(cluster, namespace):
         ({"src": "kind: Secret\nstringData:\n  a: hunter2\n"}, "give it as definition"),
         ({"src": [json.dumps(secret("s", a="hunter2"))]}, "give it as definition"),
         ({"src": [secret("s", a="hunter2")]}, "give it as definition"),
-        ({"src": "https://example.com/install.yaml"}, "url lookup"),
+        ({"src": "https://example.com/install.yaml"}, "needs a checksum"),
         ({"src": "x" * 300}, "File name too long"),
         ({"definition": "manifests/app.yml"}, "give it as src"),
     ],

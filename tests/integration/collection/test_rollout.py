@@ -225,5 +225,5 @@ def test_what_is_not_there(cluster, namespace):
     options = {"selector": "app=typo", "namespace": namespace}
     assert "no Deployment matches app=typo" in fails("rollout", cluster, **options)["msg"]
     assert not succeeds("rollout", cluster, check_mode=True, **options)["ready"]
-    assert "namespace: needed" in fails("rollout", cluster, name="app")["msg"]
+    assert "Deployment default/app" in fails("rollout", cluster, name="app", grace=0)["msg"]
     assert "Deploymnet" in fails("rollout", cluster, kind="Deploymnet", **options)["msg"]

@@ -9,6 +9,7 @@ from ansible_collections.trimtab.k8s.plugins.plugin_utils._source_files import f
 from support.collection import run_playbook
 from support.collection_objects import config_map, manifest, write_files
 from support.engines import Driver, job_for
+from support.waiting import eventually
 
 pytestmark = pytest.mark.core
 
@@ -68,7 +69,8 @@ def test_paths_are_looked_for_on_the_host_and_then_here(cluster, namespace, tmp_
     assert expected <= names
     assert "control" not in names
     assert "trimtab-shipment" not in done.stdout
-    assert not list((tmp_path / ".ansible").rglob("*.zip"))
+    # An async job clears up a few seconds after it has reported.
+    eventually(lambda: not list((tmp_path / ".ansible").rglob("*.zip")))
 
 
 def test_the_warm_engine_sends_a_role_its_files(cluster, namespace, tmp_path):

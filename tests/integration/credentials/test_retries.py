@@ -88,7 +88,9 @@ async def test_a_request_outlasts_the_queue_unless_it_is_in_a_hurry(
             asyncio.to_thread(by_collection),
             client.get(path),
             anext(stream.list_pages(client, path, {})),
-            stream.watch(client, path, query, 1, lambda _kind, obj: events.append(obj)),
+            stream.watch(
+                client, path, query, 1, lambda: None, lambda _kind, obj: events.append(obj)
+            ),
             hurried(),
         )
     finally:

@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import structlog
 
 from support.engines import ENGINES, Driver, job_for, tasks_job, write
 
@@ -124,12 +123,13 @@ def test_the_users_own_settings(tmp_path):
     job = tasks_job(tmp_path, "- {block: [fail: ], rescue: [{name: A, debug: {var: colour}}]}")
     for engine in ENGINES:
         driver = Driver(engine, tmp_path / engine, environment)
-        with contextlib.closing(driver), structlog.testing.capture_logs() as logs:
+        with contextlib.closing(driver):
             runs = [driver.run(job) for _ in range(2 if engine == "warm" else 1)]
         assert runs[0].results()["A"]["colour"] == "green"
         assert runs[0].exit.ordinary_path == {}
         assert "trimtab_on_rescued" in [event["event"] for event in runs[0].events]
-        assert [(each["log_level"], each["version"]) for each in logs] == [("warning", "0.0.1")]
+        [start] = [event for event in runs[0].events if event["event"] == "trimtab_on_start"]
+        assert start["event_data"]["shadow"]["version"] == "0.0.1"
     assert (tmp_path / "diary").read_text() == "over " * 3
 
 

@@ -93,16 +93,18 @@ def test_a_crd_that_is_deleted_and_made_again(cluster, project):
 
 
 def test_a_list_of_several_pages(cluster, project):
-    things = [project.create(labels={"n": str(number)}) for number in range(120)]
+    things = [project.create(labels={"number": str(number)}) for number in range(120)]
     project.watches.clear()
     project.watch(
         GATE_TASK,
         definition=None,
         finalizer={"name": "a/b", "vars": {"a": 1}},
-        selector={"matchExpressions": [{"key": "n", "operator": "In", "values": [0, 60, 119]}]},
+        selector={
+            "matchExpressions": [{"key": "number", "operator": "In", "values": [0, 60, 119]}]
+        },
     )
     last = max(things, key=lambda thing: thing["metadata"]["name"])
-    cluster.patch(last, {"metadata": {"labels": {"n": "0"}}})
+    cluster.patch(last, {"metadata": {"labels": {"number": "0"}}})
     operator = project.start()
     for each in (things[0], things[60], things[119], last):
         assert operator.wait_success(each) and operator.causes(each) == [["catch-up"]]

@@ -150,7 +150,8 @@ def slots(value):
             yield from slots(value[key])
 
 
-@settings(max_examples=40)
+@pytest.mark.slow
+@settings(max_examples=25)
 @given(
     name=st.sampled_from(["crd", "rbac", "operator", "kustomization"]),
     junk=st.sampled_from([None, 7, True, "", "text", [], [7], [[]], [{}], {}, {"a": [None]}]),

@@ -1,5 +1,6 @@
 """Certificates as people save them, and Secrets that stay the same between runs."""
 
+import base64
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -67,8 +68,10 @@ def test_a_bad_certificate_is_refused(option, message):
 
 
 def test_an_expired_certificate_is_refused():
+    data = credentials.certificate_secret(router(domain="example.test"), None, None, NOW)["data"]
+    cert, key = (base64.b64decode(data[name]).decode() for name in ("tls.crt", "tls.key"))
     with pytest.raises(InputError, match="expired on"):
-        read_given({"cert": CERT, "key": KEY}, NOW + timedelta(days=4000))
+        read_given({"cert": cert, "key": key}, NOW + timedelta(days=4000))
 
 
 def test_a_generated_certificate_is_kept_until_its_last_month_or_a_new_domain():
