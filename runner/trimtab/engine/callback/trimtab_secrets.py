@@ -11,7 +11,6 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -57,11 +56,11 @@ class CallbackModule(CallbackBase):
 
     def _watch_templating(self) -> None:
         """A variable that is a template has a value only when, and where, a task uses it."""
-        resolve, names_a_secret = Context.resolve_or_missing, cache(_rule.names_a_secret)
+        resolve = Context.resolve_or_missing
 
         def resolve_and_tell(context: Context, key: str) -> Any:
             value = resolve(context, key)
-            if isinstance(value, str) and names_a_secret(key):
+            if isinstance(value, str) and _rule.names_a_secret(key):
                 self._tell_secrets(_rule.secrets_in_variables({key: value}))
             return value
 
