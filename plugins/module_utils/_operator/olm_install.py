@@ -20,7 +20,8 @@ from .._rules.objects import Manifest, Object, Ref, dig
 from .._task.changes import Change
 from .._task.task import Task
 
-FIELD_MANAGERS = ("olm", "catalog")
+# The labellers mark what an older OLM installed.
+FIELD_MANAGERS = ("olm", "catalog", "olm-ownership-labeller", "olm-hash-labeller")
 
 _GROUP, _RBAC = "operators.coreos.com", "rbac.authorization.k8s.io"
 _CSV, _TARGETS = "ClusterServiceVersion", "olm.targetNamespaces"

@@ -206,6 +206,17 @@ def test_an_interrupted_takeover_from_olm_finishes(cluster, namespace, bundle, r
     assert not succeeds("operator", cluster, **options)["changed"]
 
 
+def test_a_label_that_a_later_olm_added_goes_too(cluster, namespace, bundle, run_by_olm):
+    deployment = run_by_olm["Deployment"]
+    cluster.patch(run_by_olm["ClusterServiceVersion"], {"metadata": {"finalizers": None}})
+    cluster.patch(deployment, {"metadata": {"labels": None}})
+    label = manifest("apps/v1", "Deployment", "manager", metadata={"labels": {"olm.managed": "1"}})
+    cluster.apply(label, namespace, manager="olm-ownership-labeller")
+    options = {"name": "widgets", "src": bundle(), "namespace": namespace, "wait": False}
+    succeeds("operator", cluster, force_conflicts=True, **options)
+    assert "olm.managed" not in cluster.refresh(deployment)["metadata"]["labels"]
+
+
 def test_what_a_takeover_from_olm_would_lose_is_refused(cluster, namespace, bundle, run_by_olm):
     cluster.patch(run_by_olm["Subscription"], {"spec": {"config": {"env": [{"name": "PROXY"}]}}})
     install = {"spec": {"deployments": [{"name": "manager"}, {"name": "helper"}]}}
