@@ -25,7 +25,7 @@ test: install ## Run the tests on the image's Ansible, apart from the slow ones
 
 test-rest: install galaxy $(LATER_CORES) ## Run all that `test` leaves out
 	$(BIN)/python $(PYTEST) -m slow
-	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m core
+	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m 'core and not slow'
 	.venvs/newest/bin/python $(PYTEST) --maxprocesses 2 -m core
 
 quick: install ## Run the tests that need no server

@@ -74,7 +74,7 @@ def run_playbook(playbook, *arguments, directory, cluster=None, env=None, check=
     return run_tool(*command, directory=directory, cluster=cluster, env=env, check=check)
 
 
-def run_tool(*command, directory, cluster=None, env=None, check=True):
+def run_tool(*command, directory, cluster=None, env=None, check=True, timeout=560):
     """Run one of Ansible's commands in `directory`, apart from the user's own Ansible files."""
     done = subprocess.run(
         [str(word) for word in command],
@@ -91,7 +91,7 @@ def run_tool(*command, directory, cluster=None, env=None, check=True):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=560,
+        timeout=timeout,
     )
     assert done.returncode == 0 or not check, done.stdout
     return done

@@ -128,7 +128,7 @@ class Secrets:
     def _spell(self) -> None:
         """Put off until something is to be masked, so that noticing costs a request nothing."""
         while self._noticed:
-            entry, _ = self._noticed.popitem()
+            entry = self._noticed.popitem()[0]
             if hash(entry) not in self._spelt:
                 self._spelt.add(hash(entry))
                 self._passwords.update(_add_entry(self._spellings, *entry))

@@ -6,6 +6,7 @@ import tarfile
 import pytest
 import yaml
 
+from support.charts import serving, write_chart
 from support.cluster import unique
 from support.collection import ROOT, run_playbook, run_tool
 from support.collection_objects import config_map, crd, manifest, widget, workload, write_files
@@ -61,7 +62,18 @@ def test_the_tarball_holds_only_the_collection(tarball):
     assert not [name for name in names if "__pycache__" in name]
 
 
-def test_the_documented_examples_work(cluster, namespace, group, installed, tmp_path):
+def migrated_database(cluster):
+    definition = crd("example.com")
+    definition["metadata"]["name"] = "databases.example.com"
+    definition["spec"]["names"] = {"kind": "Database", "plural": "databases"}
+    cluster.apply(definition)
+    cluster.apply(manifest("v1", "Namespace", "shop"))
+    database = cluster.apply(manifest("example.com/v1", "Database", "orders", "shop"))
+    conditions = [{"type": "Migrated", "status": "True"}]
+    cluster.patch(database, {"status": {"conditions": conditions}}, subresource="status")
+
+
+def test_the_documented_examples_work(cluster, namespace, group, installed, helm, tmp_path):
     def examples(*arguments):
         shown = run_tool("ansible-doc", "--json", *arguments, directory=tmp_path, env=installed)
         documents = json.loads(shown.stdout[shown.stdout.index("{") :])  # after any warning
@@ -86,11 +98,21 @@ def test_the_documented_examples_work(cluster, namespace, group, installed, tmp_
     resource = {"apiVersion": thing["apiVersion"], "kind": "Widget", **thing["metadata"]}
     *deploying, deleting = tasks.pop("resources")
     others = [task for each in tasks.values() for task in each]
-    env = installed | {"TRIMTAB_RESOURCE": json.dumps(resource)}
+    env = helm.env | installed | {"TRIMTAB_RESOURCE": json.dumps(resource)}
+    migrated_database(cluster)
 
-    done = run_playbook(
-        [*deploying, *others, deleting], directory=tmp_path, cluster=cluster, env=env
-    )
+    archive = helm.package(write_chart(tmp_path / "demo", config_map("charted"), version="1.4.0"))
+    with serving({"1.4.0": archive}, b"user:word") as address:
+        [chart] = [c for task in others if (c := task.get("trimtab.k8s.operator", {}).get("chart"))]
+        chart |= {
+            "repo": f"http://{address}",
+            "name": "demo",
+            "username": "user",
+            "password": "word",
+        }
+        done = run_playbook(
+            [*deploying, *others, deleting], directory=tmp_path, cluster=cluster, env=env
+        )
 
     assert '"path": "/spec/replicas"' in done.stdout
     assert "DEPRECATION" not in done.stdout

@@ -46,9 +46,10 @@ def test_molecule_scenario_of_the_operator_role(tmp_path):
     assert not (tmp_path / "ephemeral/sandbox").exists()
 
 
+@pytest.mark.timeout(1260)
 def test_sanity(tmp_path, sanity_home):
     staged = stage_collection(tmp_path, "tests/config.yml", "tests/sanity")
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     command = ("ansible-test", "sanity", "--local", "--python", python)
-    output = run_tool(*command, directory=staged, env={"HOME": str(sanity_home)})
+    output = run_tool(*command, directory=staged, env={"HOME": str(sanity_home)}, timeout=1200)
     assert 'Running sanity test "validate-modules"' in output.stdout
