@@ -32,8 +32,8 @@ ROLE = r"""
 - name: Generate under the loop's names
   set_fact: {"{{ item }}": "{{ 'le' ~ 'akNamed' ~ lookup('password', '/dev/null') }}"}
   loop: [first, second]
-- name: Generate under the loop's names, in silence
-  set_fact: {"{{ item }}": "{{ 'le' ~ 'akHidden' ~ lookup('password', '/dev/null') }}"}
+- name: Generate under the loop's names, in silence, and so that Ansible cannot mask it itself
+  set_fact: {"{{ item }}": "{{ 'le' ~ 'akHidden' ~ lookup('password', '/dev/null') | upper }}"}
   loop: [third]
   no_log: true
 - name: Generate in the loop itself
