@@ -12,12 +12,14 @@ import base64
 import hashlib
 import threading
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from .._kube.client import Client
 from .._kube.parallel import in_parallel
-from .._rules.errors import ApiError, InputError
+from .._rules.errors import ApiError, Error, InputError
 from .._rules.objects import Manifest, Object, Ref, dig
+from .contents import uid_of
 from .fields import Path, applied_by, holdings, path_to
 from .lock import LOCK, Lock, OvertakenError
 
@@ -87,7 +89,7 @@ class ApplySet:
                 )
                 scopes += [(resource.api_version, kind, each) for each in sorted(namespaces)]
         found = in_parallel(lambda s: self._client.list(*s, labels=f"{PART_OF}={self.id}"), scopes)
-        labelled = {obj["metadata"]["uid"]: obj for objects in found for obj in objects}
+        labelled = {uid_of(obj): obj for objects in found for obj in objects}
         return [obj for obj in labelled.values() if self._is_member(obj, labelled)]
 
     def _is_member(self, obj: Object, labelled: Collection[str]) -> bool:
@@ -112,14 +114,11 @@ class ApplySet:
 
     def record(self, refs: Collection[Ref], *, widen: bool = False) -> Object:
         """Return the record of a set of these members; with `widen`, of the earlier ones too."""
-        kinds = {".".join(filter(None, reversed(ref.group_kind))) for ref in refs}
-        namespaces = {ref.namespace for ref in refs}
-        if widen:
-            kinds, namespaces = kinds | self._kinds, namespaces | self._namespaces
+        kinds, namespaces = self._extent(refs, widen=widen)
         annotations = {
             _TOOLING: "trimtab/v1",
             _KINDS: _joined(kinds),
-            _NAMESPACES: _joined(namespaces - {"", self.ref.namespace}),
+            _NAMESPACES: _joined(namespaces),
         }
         if managers := self._managers - self._implied:
             annotations[_MANAGERS] = _joined(managers)
@@ -131,11 +130,17 @@ class ApplySet:
         }
         return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
 
+    def _extent(self, refs: Collection[Ref], *, widen: bool) -> tuple[set[str], set[str]]:
+        kinds = {".".join(filter(None, reversed(ref.group_kind))) for ref in refs}
+        namespaces = {ref.namespace for ref in refs}
+        if widen:
+            kinds, namespaces = kinds | self._kinds, namespaces | self._namespaces
+        return kinds, namespaces - {"", self.ref.namespace}
+
     def widen(self, refs: Collection[Ref]) -> None:
         """Record that the set holds these too. The first call takes the lock."""
         record = self.record(refs, widen=True)
-        notes = record["metadata"]["annotations"]
-        kinds, namespaces = _split(notes, _KINDS), _split(notes, _NAMESPACES)
+        kinds, namespaces = self._extent(refs, widen=True)
         if not self._lock:
             self._take_lock(record)
         elif (kinds, namespaces) == (self._kinds, self._namespaces):
@@ -149,8 +154,7 @@ class ApplySet:
         record = self.record(refs)
         if record != self.record((), widen=True):
             self._write(record)
-            notes = record["metadata"]["annotations"]
-            self._kinds, self._namespaces = _split(notes, _KINDS), _split(notes, _NAMESPACES)
+            self._kinds, self._namespaces = self._extent(refs, widen=False)
 
     def _write(self, record: Object) -> None:
         self.hold()
@@ -163,6 +167,14 @@ class ApplySet:
                 self._lock.check()
             else:
                 self.widen(())
+
+    def is_outdated(self) -> bool:
+        """Whether another run has written the record since it was read."""
+        with suppress(Error):
+            if not self._lock:
+                record = self._client.get(self.ref)
+                return bool(dig(record, "metadata", "resourceVersion") != self._version)
+        return False
 
     def release(self) -> None:
         if self._lock:

@@ -9,12 +9,13 @@ from typing import Any
 from .._readiness.verdicts import Readiness
 from .._readiness.wait import Deadline
 from .._readiness.waiter import Waiter
-from .._rules.errors import refuse
+from .._rules.errors import Error, refuse
 from .._rules.objects import NAMESPACE, Manifest, Object, Ref, dig
 from .._task.changes import describe
 from .._task.task import Task
 from .applier import Applier
 from .applyset import FIELD_MANAGER, MEMBERSHIP, ApplySet, as_member, set_of
+from .contents import uid_of
 from .deletion import PROTECTED, DeletionRule
 from .fields import holdings
 from .locating import locate, still_served
@@ -48,7 +49,7 @@ def run_alone(
     """Do work on the set of a name, if there is one, while no other run changes it.
 
     The lock is taken at the first write, so that a run with nothing to do writes nothing. If
-    another run has come first, the work starts over.
+    another run has come first, the work starts over, whatever it had found or been refused.
     """
     if not name:
         return work(Installation(task, namespace, None))
@@ -61,8 +62,11 @@ def run_alone(
             if dig(record, "metadata", "annotations", LOCK) and not task.check_mode:
                 apply_set.hold()  # It was abandoned, and its holder may only be asleep.
             return work(Installation(task, namespace, apply_set))
-        except OvertakenError:
-            if deadline.passed():
+        except Error as error:
+            is_overtaken = isinstance(error, OvertakenError) or (
+                not task.check_mode and apply_set.is_outdated()
+            )
+            if not is_overtaken or deadline.passed():
                 raise
             task.changes[:] = [change for change in task.changes if change.action != "unchanged"]
             task.reported.clear()
@@ -76,6 +80,7 @@ class Installation:
     def __init__(self, task: Task, namespace: str, apply_set: ApplySet | None) -> None:
         self.task = task
         self.namespace = namespace
+        self._home = Ref("v1", "Namespace", namespace)
         self.apply_set = apply_set
         self.members = apply_set.members() if apply_set else []
         self.waiter = Waiter(task)
@@ -154,7 +159,7 @@ class Installation:
         return steps
 
     def _home_among(self, steps: Sequence[Step]) -> list[Step]:
-        return [step for step in steps if step.ref == Ref("v1", "Namespace", self.namespace)]
+        return [step for step in steps if step.ref == self._home]
 
     def begin(self, steps: Sequence[Step], refs: Collection[Ref]) -> list[Step]:
         """Record that the set now holds `refs` too, and return the steps still to be written."""
@@ -175,8 +180,8 @@ class Installation:
 
     def count_in(self, objects: Sequence[Object]) -> None:
         """Treat objects as members, so that they are pruned and removed as members are."""
-        known = {obj["metadata"]["uid"] for obj in self.members}
-        self.members += [obj for obj in objects if obj["metadata"]["uid"] not in known]
+        known = set(map(uid_of, self.members))
+        self.members += [obj for obj in objects if uid_of(obj) not in known]
 
     def strays(self, refs: Collection[Ref]) -> list[Object]:
         """Return the members that are not among `refs`."""
@@ -220,8 +225,7 @@ class Installation:
         record = own.record(refs)
         change = describe(own.found, record, record, self.applier.manager.name)
         is_home_going = any(
-            c.action == "deleted" and c.ref == Ref("v1", "Namespace", self.namespace)
-            for c in self.task.changes
+            c.action == "deleted" and c.ref == self._home for c in self.task.changes
         )
         if not self.task.check_mode and not is_home_going:
             own.narrow(refs)

@@ -11,6 +11,7 @@ from .._kube.conflicts import retrying_conflicts
 from .._rules.diff import operations, without_bookkeeping
 from .._rules.errors import ApiError
 from .._rules.objects import Manifest, Object, Ref, dig
+from .._rules.workloads import POD_SPECS
 from .._task.changes import Change, describe
 from .applyset import MEMBERSHIP, set_of
 from .concessions import REPLICAS, Autoscalers, without_placeholders
@@ -18,8 +19,6 @@ from .fields import Path, applied_by, as_tree, holdings, is_below, path_to, pick
 from .parts import metadata_manager, without_loss
 from .refusals import conflicts_in, forbidden_fields
 from .takeover import Handover, stands_alone
-
-_POD_SPECS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
 
 
 @dataclass(frozen=True)
@@ -175,7 +174,7 @@ class FieldManager:
 
 def _account_alias(handover: Handover, live: Object) -> tuple[Path, ...]:
     """Return the server's copy of a pod's account, from which it would restore a dropped one."""
-    for pod in _POD_SPECS:
+    if pod := POD_SPECS.get(Ref.of(live).group_kind):
         name, alias = path_to(*pod, "serviceAccountName"), path_to(*pod, "serviceAccount")
         is_dropped = sets(live, name) and not any(sets(handover.manifest, p) for p in (name, alias))
         if is_dropped and any(handover.would_remove(live, path) for path in (name, alias)):

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._apply import lock, manager
 from support.collection import fails, succeeds
 from support.collection_objects import config_map, manifest, secret, service, workload
 from support.waiting import eventually
 
-LOCKS = "ansible_collections.trimtab.k8s.plugins.module_utils._apply.lock"
 MODULE = "ansible_collections.trimtab.k8s.plugins.modules.resources"
 NEVER_READY = workload("stuck")
 
@@ -46,12 +46,29 @@ def test_runs_at_once_leave_the_objects_of_one(cluster, namespace, start):
         start(each, *(config_map(f"m{n}-{i}") for i in range(10))) for n, each in enumerate(kinds)
     ]
     for run in runs:
-        assert not json.loads(run.communicate()[0]).get("failed")
+        result = json.loads(run.communicate()[0])
+        assert not result.get("failed"), result["msg"]
     left = members(cluster, namespace)
     assert len(left) == 11
     assert len({name.partition("-")[0] for name in left if name.startswith("configmap")}) == 1
     succeeds("resources", cluster, namespace=namespace, apply_set="shop", state="absent")
     assert members(cluster, namespace) == set()
+
+
+def test_a_refusal_that_rests_on_an_outdated_record_is_tried_again(
+    cluster, namespace, start, monkeypatch
+):
+    rivals, rehearse = [secret("rival", k="v")], manager.FieldManager.rehearse
+
+    def rehearse_just_after_a_rival(self, manifest, live):
+        if manifest.ref.name == "shop" and rivals:
+            assert start(rivals.pop()).wait() == 0
+        return rehearse(self, manifest, live)
+
+    monkeypatch.setattr(manager.FieldManager, "rehearse", rehearse_just_after_a_rival)
+    options = {"definition": config_map("ours"), "namespace": namespace, "apply_set": "shop"}
+    succeeds("resources", cluster, **options)
+    assert members(cluster, namespace) == {"configmap/ours"}
 
 
 def test_a_living_run_is_waited_for_and_a_killed_one_is_not(cluster, namespace, start, monkeypatch):
@@ -61,7 +78,7 @@ def test_a_living_run_is_waited_for_and_a_killed_one_is_not(cluster, namespace, 
     assert "Another run is changing" in fails("resources", cluster, timeout=1, **options)["msg"]
     assert succeeds("resources", cluster, check_mode=True, **options)["changed"]
     first.kill()
-    monkeypatch.setattr(f"{LOCKS}.ABANDONED_SECONDS", 1)
+    monkeypatch.setattr(lock, "ABANDONED_SECONDS", 1)
     succeeds("resources", cluster, **options)
     assert members(cluster, namespace) == {"configmap/next"}
 
