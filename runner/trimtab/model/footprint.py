@@ -61,6 +61,12 @@ class Footprint:
     """With the first tasks that used each."""
     outside: dict[str, str] = field(default_factory=dict)
     """The tasks that reached, or may have reached, outside the Kubernetes API, and by what."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Likewise, those that were kept from it."""
+    files: set[str] = field(default_factory=set)
+    """The files and folders that hold the play's content, or would if they existed."""
+    variables: set[str] = field(default_factory=set)
+    """What it read of the environment."""
 
     places: set[Place] = field(default_factory=set)
     """Where the run has met dependents of its resource."""
@@ -88,9 +94,18 @@ class Footprint:
             if task and task not in tasks and len(tasks) < _TASKS_PER_RIGHT:
                 tasks.append(task)
 
-    def note_outside(self, task: str, means: str) -> None:
-        if self._admits(self.outside, task):
-            self.outside.setdefault(task, means[:_LONGEST_ENTRY])
+    def note_outside(self, task: str, means: str, *, refused: bool = False) -> None:
+        tasks = self.refused if refused else self.outside
+        if self._admits(tasks, task):
+            tasks.setdefault(task, means[:_LONGEST_ENTRY])
+
+    def note_file(self, path: str) -> None:
+        if self._admits(self.files, path):
+            self.files.add(path)
+
+    def note_variable(self, name: str) -> None:
+        if self._admits(self.variables, name):
+            self.variables.add(name)
 
     def note_place(self, place: Place) -> None:
         if self._admits(self.places, place):

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 
 import structlog
 
 from trimtab.engine import Event
 from trimtab.model.footprint import Footprint
-from trimtab.run.masking import Masker
+from trimtab.run.masking import Findings, Masker
 from trimtab.run.messages import AtTask, Order, Printed, Replayed, Silent
 from trimtab.run.narrator import Narrator
 from trimtab.run.output import MaskedEvent
@@ -59,10 +60,10 @@ class Follower:
     def replay(self) -> None:
         self._uplink.tell(Replayed(self.printed()))
 
-    def stop(self) -> None:
+    def stop(self, witnessed: Iterable[Findings]) -> None:
         if self._alarm:
             self._alarm.cancel()
-        self.tasks.close()
+        self.tasks.close(witnessed)
         self._narrator.close()
 
     @property

@@ -10,6 +10,7 @@ import socket
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import structlog
 
@@ -23,6 +24,7 @@ from trimtab.kube.schemas import Schemas
 from trimtab.model import objects
 from trimtab.model.durations import format_duration
 from trimtab.model.objects import SECRET
+from trimtab.model.reach import PROJECT_VARIABLE, REPORT_VARIABLE
 from trimtab.model.shapes import UNKNOWN
 from trimtab.run import records
 from trimtab.run.findings import FindingsFile
@@ -61,7 +63,8 @@ def main(keeper: socket.socket, deadline: int, *descriptors: int) -> None:
 class _Run:
     def __init__(self, order: Order, session: Session, entrances: Entrances) -> None:
         self._order, self._session, self._entrances = order, session, entrances
-        self._findings = FindingsFile()
+        self._findings = FindingsFile("TRIMTAB_FINDINGS")
+        self._witnessed = FindingsFile(REPORT_VARIABLE)
         self._follower = Follower(order, session.mask, session.uplink, session.footprint)
         self._client = RunClient(order, session.uplink, self._follower.tasks.requested)
         self._discovery, self._schemas = Discovery(self._client), Schemas(self._client)
@@ -165,6 +168,8 @@ class _Run:
             environment={
                 **order.environment,
                 **self._findings.environment,
+                **self._witnessed.environment,
+                PROJECT_VARIABLE: f"{Path.cwd()}:{order.settings.watches_file.absolute().parent}",
                 "TRIMTAB_RESOURCE": _identity(order),
                 "TRIMTAB_METRICS_TOKEN": order.token,
             },
@@ -175,7 +180,7 @@ class _Run:
 
     def _judge(self, ending: Exit, variables: Variables) -> Report:
         follower, mask = self._follower, self._session.mask
-        follower.stop()
+        follower.stop(self._witnessed.read())
         verdict = follower.judge.verdict(ending.code, ending.problem)
         if not verdict.succeeded:
             message = "\n".join([verdict.message, *hints(variables, verdict.message)])

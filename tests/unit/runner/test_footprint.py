@@ -22,11 +22,6 @@ def start(name, second):
     return {"event": "playbook_on_task_start", "created": created, "event_data": {"task": name}}
 
 
-def result(action, kind="runner_on_ok", **arguments):
-    res = {"invocation": {"module_args": arguments}}
-    return {"event": kind, "event_data": {"task_action": action, "res": res}}
-
-
 def test_a_request_goes_to_its_task_even_if_it_outruns_the_tasks_start():
     tasks = Tasks(footprint := Footprint(), mask := Masker())
     tasks.requested(GET, 11)
@@ -35,33 +30,16 @@ def test_a_request_goes_to_its_task_even_if_it_outruns_the_tasks_start():
     tasks.observe(start("With Zq8-not-yet-a-secret", 20))
     tasks.requested(GET, 22)
     mask.hide("Zq8-not-yet-a-secret")
-    tasks.close()
+    tasks.close([])
     assert footprint.rights == {GET: ["First", f"With {MASK}"], LIST: [f"With {MASK}"]}
 
 
-@pytest.mark.parametrize(
-    ("event", "right", "means"),
-    [
-        (result("set_fact"), None, None),
-        (result("kubernetes.core.k8s"), GET, None),
-        (result("command", "runner_on_skipped"), None, None),
-        (result("ansible.builtin.uri", "runner_item_on_failed"), None, "ansible.builtin.uri"),
-        (result("command"), GET, "command"),
-        (result("acme.tools.debug"), None, "acme.tools.debug"),
-        (result("k8s", host="https://other.invalid"), None, "not through the proxy"),
-        (result("k8s_info"), GET._replace(resource="pods/proxy"), "pods/proxy"),
-        (result("trimtab.k8s.resources", src=["app.yaml"]), GET, None),
-        (result("trimtab.k8s.resources", src=["https://a.invalid"]), GET, "trimtab.k8s.resources"),
-    ],
-)
-def test_which_tasks_reach_outside(event, right, means):
+def test_a_way_into_a_pod_is_outside_and_a_play_that_nobody_observed_may_have_done_anything():
     tasks = Tasks(footprint := Footprint(), Masker())
     tasks.observe(start("Task", 10))
-    if right:
-        tasks.requested(right, 11)
-    tasks.observe(event)
-    tasks.close()
-    assert footprint.outside.get("Task") == means
+    tasks.requested(GET._replace(resource="pods/proxy"), 11)
+    tasks.close([])
+    assert (footprint.outside, footprint.complete) == ({"Task": "pods/proxy"}, False)
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,16 @@ import contextlib
 import functools
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import ansible_runner.runner
 import pexpect  # type: ignore[import-untyped]
 
-from trimtab.engine.interface import Exit
+from trimtab.engine.interface import Exit, Job
 from trimtab.engine.jobs import extravars, layout, output
 from trimtab.engine.jobs.recorder import Recording
+from trimtab.model.reach import REPORT_VARIABLE
 
 
 def run(recording: Recording) -> Exit:
@@ -26,8 +28,8 @@ def run(recording: Recording) -> Exit:
         plays.append(play)
         return play
 
-    if extravars.need_guard(recording.job.variables):
-        recording.config.command[:0] = [sys.executable, "-P", "-m", "trimtab.engine.names"]
+    if hooks := ",".join(_hooks(recording.job)):
+        recording.config.command[:0] = [sys.executable, "-P", "-m", "trimtab.engine.hooked", hooks]
     pexpect.spawn = spawn_play
     mark = output.issue_mark(layout.artifacts_of(recording.job))
     ansible_runner.runner.OutputEventFilter = functools.partial(output.EventParser, mark)
@@ -38,3 +40,10 @@ def run(recording: Recording) -> Exit:
         return Exit(127, f"{recording.config.command[0]} cannot be run; install ansible-core")
     play = plays[0]
     return Exit(-play.signalstatus if play.signalstatus else play.exitstatus)
+
+
+def _hooks(job: Job) -> Iterator[str]:
+    if REPORT_VARIABLE in job.environment:
+        yield "trimtab.engine.reach.hooks"
+    if extravars.need_guard(job.variables):
+        yield "trimtab.engine.names.guard"

@@ -54,6 +54,7 @@ class WarmEngine:
             with self._inside_specimen(folder):
                 importlib.import_module("ansible.cli.playbook")
                 importlib.import_module("trimtab.engine.warm.recording")
+                importlib.import_module("trimtab.engine.reach.hooks").install()
                 importlib.import_module("trimtab.engine.warm.accelerators").install()
                 self._config_file = _config_file()
             return "configuration" if _depends_on(folder) else None

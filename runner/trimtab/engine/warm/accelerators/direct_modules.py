@@ -18,6 +18,7 @@ from ansible.executor.interpreter_discovery import InterpreterDiscoveryRequiredE
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from trimtab.engine.origins import name_at
 from trimtab.engine.patching import CORE, around, require
 from trimtab.engine.warm import ordinary_path, settings
 from trimtab.engine.warm.accelerators import known, late_fork, module_host
@@ -67,7 +68,7 @@ class _DirectCall:
             name, "", collection_list=task.collections
         )
         self._path = str(found.plugin_resolved_path or "")
-        full_name = known.name_at(self._path)
+        full_name = name_at(self._path)
         self._resident = full_name in known.RESIDENT_MODULES
         if not (self._resident or known.is_listed(full_name, known.ONE_SHOT_MODULES)):
             raise _Ordinary("module")

@@ -5,12 +5,9 @@ same short name resolves to another full name, and so is unknown.
 """
 
 from collections.abc import Set
-from pathlib import Path
 from typing import Any
 
-import ansible
-
-_ANSIBLE = f"{Path(ansible.__file__).parent}/"
+from trimtab.engine.origins import name_at
 
 
 def _names(collection: str, names: str) -> frozenset[str]:
@@ -63,14 +60,3 @@ def is_known(kind: str, plugin: Any) -> bool:
 
 def is_listed(name: str, names: Set[str]) -> bool:
     return name in names or f"{name.rpartition('.')[0]}.*" in names
-
-
-def name_at(path: str) -> str:
-    leaf = path.rpartition("/")[2].removesuffix(".py")
-    if path.startswith(_ANSIBLE):
-        return f"ansible.builtin.{leaf}"
-    _, found, inside = path.rpartition("/ansible_collections/")
-    parts = inside.split("/")
-    if found and len(parts) == 5 and parts[2] == "plugins":
-        return f"{parts[0]}.{parts[1]}.{leaf}"
-    return leaf
