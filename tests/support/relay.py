@@ -7,8 +7,13 @@ import subprocess
 import sys
 import threading
 from contextlib import asynccontextmanager, contextmanager, suppress
+from unittest import mock
+
+import click
+from click.testing import CliRunner
 
 from support.waiting import eventually
+from trimtab import cli
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
 from trimtab.observe.relay import roster
@@ -123,3 +128,18 @@ class BlackHole:
         self._thread.join()
         for each in (self._socket, *self.callers):
             each.close()
+
+
+def invoke(cluster, *arguments, code=0):
+    """Run a command within this process, which saves the half second of starting one."""
+    done = CliRunner().invoke(_command, list(map(str, arguments)), env=cluster.env)
+    assert done.exit_code == code, done.output
+    assert done.exception is None or isinstance(done.exception, SystemExit), done.exception
+    return done
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def _command(arguments):
+    with mock.patch("sys.argv", ["trimtab", *arguments]), mock.patch("structlog.configure"):
+        cli.main()

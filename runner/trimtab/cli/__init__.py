@@ -9,7 +9,19 @@ import click
 from trimtab.errors import TrimtabError
 
 # Each is `trimtab.cli.<name>:<name>`. Loading only the one in use keeps the runner small.
-_COMMANDS = ("check", "init", "logs", "run", "sandbox", "version", "why")
+_COMMANDS = (
+    "check",
+    "get",
+    "init",
+    "logs",
+    "pause",
+    "reconcile",
+    "resume",
+    "run",
+    "sandbox",
+    "version",
+    "why",
+)
 
 
 class _Commands(click.Group):

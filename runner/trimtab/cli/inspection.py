@@ -1,9 +1,10 @@
-"""What `trimtab logs` and `trimtab why` share: kubectl's way to name a resource, and to print."""
+"""What the commands that ask a cluster share: kubectl's way to name a resource, and to print."""
 
 import asyncio
 import os
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -22,8 +23,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 RUNS = click.IntRange(1, MOST_RUNS)
 
-_OPTIONS = (
-    click.argument("resource", nargs=-1, required=True, metavar="KIND/NAME"),
+CLUSTER_OPTIONS = (
     click.option("-n", "--namespace", metavar="NAME", help="[default: the context's]"),
     click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
     click.option("--kubeconfig", metavar="FILE", help="Overrides KUBECONFIG."),
@@ -40,14 +40,26 @@ _OPTIONS = (
 
 
 def resource_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
+    resource = click.argument("resource", nargs=-1, required=True, metavar="KIND/NAME")
+    for option in reversed((resource, *CLUSTER_OPTIONS)):
         command = option(command)
     return command
 
 
+@asynccontextmanager
+async def connected(kubeconfig: str | None, context: str | None) -> AsyncIterator[Client]:
+    environment = dict(os.environ)
+    if kubeconfig:
+        environment["KUBECONFIG"] = kubeconfig
+    client = Client(await Credentials.load(environment, context=context or "", pod_first=False))
+    try:
+        yield client
+    finally:
+        await client.close()
+
+
 @dataclass(frozen=True)
-class Inspection:
-    resource: tuple[str, ...]
+class Connection:
     namespace: str | None
     context: str | None
     kubeconfig: str | None
@@ -55,24 +67,33 @@ class Inspection:
     operator_namespace: str | None
     via: str | None
 
-    def run(self, work: Callable[[Target], Awaitable[None]]) -> None:
+    def connect(self, work: Callable[[Client], Awaitable[None]]) -> None:
+        async def session() -> None:
+            async with connected(self.kubeconfig, self.context) as client:
+                await work(client)
+
         structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
         try:
-            asyncio.run(self._run(work, *kind_and_name(self.resource)))
+            asyncio.run(session())
         except (KubeError, TrimtabError) as error:
             raise TrimtabError(printable(str(error))) from None
 
-    async def _run(self, work: Callable[[Target], Awaitable[None]], kind: str, name: str) -> None:
-        environment = dict(os.environ)
-        if self.kubeconfig:
-            environment["KUBECONFIG"] = self.kubeconfig
-        credentials = Credentials.load(environment, context=self.context or "", pod_first=False)
-        client = Client(await credentials)
-        try:
-            namespace = self.namespace or client.credentials.access.namespace or "default"
-            await work(await locate(client, kind, name, namespace, self.operator_namespace or ""))
-        finally:
-            await client.close()
+    def namespace_for(self, client: Client) -> str:
+        return self.namespace or client.credentials.access.namespace or "default"
+
+
+@dataclass(frozen=True)
+class Inspection(Connection):
+    resource: tuple[str, ...]
+
+    def run(self, work: Callable[[Target], Awaitable[None]]) -> None:
+        kind, name = kind_and_name(self.resource)
+
+        async def located(client: Client) -> None:
+            home = self.operator_namespace or ""
+            await work(await locate(client, kind, name, self.namespace_for(client), home))
+
+        self.connect(located)
 
 
 def kind_and_name(words: tuple[str, ...]) -> tuple[str, str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -107,3 +109,12 @@ class Engine(Protocol):
 
     async def close(self) -> None:
         """End every process of the engine, promptly."""
+
+
+def moment_of(event: Event) -> float:
+    """Return when the event was made, in seconds since 1970."""
+    try:
+        created = datetime.fromisoformat(str(event.get("created")))
+    except ValueError:
+        return inf
+    return created.replace(tzinfo=created.tzinfo or UTC).timestamp()

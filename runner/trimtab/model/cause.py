@@ -14,6 +14,10 @@ class Reason(StrEnum):
     CREATED = "created"
     EDITED = "edited"
     DELETING = "deleting"
+    REQUESTED = "requested"
+    """Somebody has asked for a run, as `trimtab reconcile` does."""
+    PAUSED = "paused"
+    RESUMED = "resumed"
     DEPENDENT_CHANGED = "dependent changed"
     DEPENDENT_DELETED = "dependent deleted"
     DEPENDENT_PROGRESSED = "dependent progressed"
@@ -28,7 +32,9 @@ class Reason(StrEnum):
     PERIOD = "period"
 
 
-EDITS = (Reason.CREATED, Reason.EDITED, Reason.DELETING)
+EDITS = (Reason.CREATED, Reason.EDITED, Reason.DELETING, Reason.REQUESTED)
+SWITCHES = (Reason.PAUSED, Reason.RESUMED)
+"""These call for a look at the resource, and for no play."""
 
 
 class Version(NamedTuple):
@@ -56,6 +62,8 @@ class Cause:
     """The UID and generation, if the change is a new spec of the resource itself."""
     version: Version | None = field(default=None, compare=False)
     """What the subject became, if that is another object than the resource."""
+    requested_at: str = ""
+    """The resourceVersion in which a request for a run appeared."""
 
     @property
     def may_be_echo(self) -> bool:

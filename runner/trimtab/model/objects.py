@@ -56,6 +56,18 @@ def generation(obj: Mapping[str, Any]) -> int:
     return int(obj["metadata"].get("generation", 0))
 
 
+def resource_version(obj: Mapping[str, Any]) -> str:
+    return str(obj["metadata"].get("resourceVersion", ""))
+
+
+def reaches(seen: str, version: str | None) -> bool:
+    """Say whether one resourceVersion is another, or comes after it."""
+    # One kind's versions are rising numbers, except perhaps on an extension's server.
+    if version and seen.isdecimal() and version.isdecimal():
+        return (len(seen), seen) >= (len(version), version)
+    return seen == version
+
+
 def labels(obj: Mapping[str, Any]) -> dict[str, str]:
     return obj["metadata"].get("labels") or {}
 

@@ -41,6 +41,10 @@ class Console(Observer):
         # Existing test suites wait for these very words.
         run.log.info("Ansible-runner exited successfully", **facts)
 
+    def switched(self, key: Key, uid: str, paused: bool) -> None:
+        message = "Paused" if paused else "Resumed"
+        log.info(message, kind=key.gvk.kind, namespace=key.namespace, name=key.name)
+
     def status_refused(self, key: Key, uid: str, message: str) -> None:
         log.error(message, kind=key.gvk.kind, namespace=key.namespace, name=key.name)
 

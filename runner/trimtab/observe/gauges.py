@@ -1,6 +1,7 @@
 """Metrics that are read off the runner's state at the moment of a scrape."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -36,6 +37,13 @@ class Gauges(Collector):
                 for key, created in self.primaries.created.items()
                 if created
             ),
+        )
+        paused = Counter(key.gvk for key in self.primaries.paused)
+        yield _family(
+            "trimtab_paused_resources",
+            "Resources that are paused",
+            "controller",
+            (([controller], paused[gvk]) for gvk, controller in self.controllers.items()),
         )
         yield _family(
             "rest_client_requests_total",

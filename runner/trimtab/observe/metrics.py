@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from trimtab.controller.queue.outcome import Again, Done, Outcome
+from trimtab.controller.queue.outcome import Again, Done, Outcome, Unplayed
 from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.reconcile.observer import Observer, Run
 from trimtab.model.objects import GVK
@@ -114,6 +114,8 @@ class Metrics(Observer):
     def reconciled(self, ticket: Ticket, outcome: Outcome | None) -> None:
         name, seconds = self.controllers[ticket.key.gvk], time.monotonic() - ticket.started
         match outcome:
+            case Unplayed():
+                return
             case Done(period=0):
                 result = "success"
             case Done() | Again():

@@ -42,6 +42,14 @@ class RunEvents(Observer):
             self._failing.discard(run.key)
             self._publish(run, "Normal", "ReconcileRecovered", "The run succeeded after a failure")
 
+    def switched(self, key: Key, uid: str, paused: bool) -> None:
+        news = (
+            ("Paused", "No run starts until it is resumed")
+            if paused
+            else ("Resumed", "Runs start again")
+        )
+        self._publisher.publish(Event(key, uid, "Normal", *news))
+
     def status_refused(self, key: Key, uid: str, message: str) -> None:
         self._publisher.publish(Event(key, uid, "Warning", "StatusRefused", message))
 

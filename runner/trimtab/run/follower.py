@@ -12,6 +12,7 @@ from trimtab.run.masking import Findings, Masker
 from trimtab.run.messages import AtTask, Order, Printed, Replayed, Silent
 from trimtab.run.narrator import Narrator
 from trimtab.run.output import MaskedEvent
+from trimtab.run.profile import Profile
 from trimtab.run.progress import Progress
 from trimtab.run.tasks import Tasks
 from trimtab.run.transcript import Transcript
@@ -36,6 +37,7 @@ class Follower:
         self._narrator = Narrator(order, uplink)
         self._transcript = Transcript(verbose=order.options.raw_output)
         self._heard = self._elapsed
+        self.profile = Profile(time.time() - self._elapsed)
         self._alarm: asyncio.TimerHandle | None = None
         if order.settings.silent_run_warning:
             self._check_silence()
@@ -48,6 +50,7 @@ class Follower:
         self.judge.observe(_masked(event, self._mask) if quoted else event)
         self.progress.observe(event, self._heard)
         self.tasks.observe(event)
+        self.profile.observe(event, time.time())
         _warn_of_shadow(event)
         try:
             self._show(MaskedEvent(event, self._mask))

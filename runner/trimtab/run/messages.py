@@ -166,11 +166,18 @@ class Report:
     ordinary_path: Mapping[str, int] = field(default_factory=dict)
     stopped: bool = False
     """The play was cancelled, so that the verdict says nothing of the role."""
+    profile: Mapping[str, Any] | None = None
 
     responses: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     served: Served = field(default_factory=dict)
     schema: Edition | None = None
     """These two are what the run had to ask the server for, and the next need not."""
+
+    @property
+    def outcome(self) -> str:
+        if not self.verdict.succeeded:
+            return "failed"
+        return "succeeded" if self.requeue_after is None else "requeued"
 
 
 def failure(message: str, seconds: float) -> Report:

@@ -67,6 +67,7 @@ class _Run:
         self._witnessed = FindingsFile(REPORT_VARIABLE)
         self._follower = Follower(order, session.mask, session.uplink, session.footprint)
         self._client = RunClient(order, session.uplink, self._follower.tasks.requested)
+        self._client.on_ended = self._follower.profile.called
         self._discovery, self._schemas = Discovery(self._client), Schemas(self._client)
         self._discovery.known.update(order.served)
         if order.schema:
@@ -199,6 +200,7 @@ class _Run:
             tuple(each._replace(task=mask(each.task)) for each in slowest),
             ending.ordinary_path,
             stopped=ending.cancelled,
+            profile=follower.profile.close(time.time(), mask),
         )
 
     def _keep_record(self, report: Report) -> None:

@@ -57,6 +57,7 @@ def closing(report: Report) -> Summary:
         "slowestTasks": [
             {"task": task, "seconds": round(seconds, 3)} for seconds, task in report.slowest
         ],
+        "profile": report.profile,
     }
 
 

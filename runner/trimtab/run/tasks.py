@@ -6,10 +6,9 @@ whose time tells which of the two made it.
 
 from collections import deque
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from math import inf
 
-from trimtab.engine.interface import Event
+from trimtab.engine.interface import Event, moment_of
 from trimtab.model.footprint import MOST_ENTRIES, Footprint, Right
 from trimtab.run.masking import Findings, Masker
 
@@ -32,7 +31,7 @@ class Tasks:
 
     def observe(self, event: Event) -> None:
         if event.get("event") == "playbook_on_task_start":
-            self._end_task(_moment(event))
+            self._end_task(moment_of(event))
             self._task = self._name(str((event.get("event_data") or {}).get("task", "")))
 
     def close(self, witnessed: Iterable[Findings]) -> None:
@@ -68,11 +67,3 @@ class Tasks:
         self._footprint.note_right(right, self._task)
         if right.resource.partition("/")[2] in _INTO_THE_CLUSTER:
             self._footprint.note_outside(self._task, right.resource)
-
-
-def _moment(event: Event) -> float:
-    try:
-        created = datetime.fromisoformat(str(event.get("created")))
-    except ValueError:
-        return inf
-    return created.replace(tzinfo=created.tzinfo or UTC).timestamp()

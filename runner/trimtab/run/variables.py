@@ -7,7 +7,7 @@ from typing import Any
 
 from trimtab.config.watch import Watch
 from trimtab.engine.names import known
-from trimtab.model import objects
+from trimtab.model import objects, steering
 from trimtab.model.objects import MAX_DEPTH, Key, Object
 from trimtab.model.shapes import UNKNOWN, Shape
 from trimtab.run.snake_case import convert_keys, depends_on_shape, snake_case
@@ -55,7 +55,8 @@ def extra_vars(
     values = {name: value for name, value in parameters.items() if not known.may_be_reserved(name)}
     values |= {
         _META: {"name": key.name, "namespace": key.namespace},
-        whole: {**obj, "spec": spec},
+        # A role that copies its resource's annotations must not restart pods for ours.
+        whole: {**steering.unsteered(obj), "spec": spec},
         f"{whole}_spec": spec,
     }
     contested = {

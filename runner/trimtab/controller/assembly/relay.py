@@ -23,6 +23,7 @@ from trimtab.observe.relay.meters import Meters
 from trimtab.observe.relay.peers import Peers
 from trimtab.observe.relay.roster import Replica
 from trimtab.observe.relay.server import Server
+from trimtab.observe.relay.survey import Survey
 from trimtab.observe.relay.wire import Message
 from trimtab.run import records
 from trimtab.system import listeners
@@ -75,13 +76,22 @@ class Relay:
             kinds=tuple(self.base.kinds),
             namespaces=settings.namespaces,
             shard_count=settings.shards or 1,
+            selectors=tuple(str(watch.selector) for watch in self.base.watches),
+            steerable=True,
         )
         peers = Peers(client, namespace, me, keys.key, meters)
         life = 2 * settings.leader_elect_lease_duration
         heartbeat = Heartbeat(
             client, namespace, me, peers, self.base.warnings, shards=self._shards, life=life
         )
-        server = Server(me, journal, peers, meters, heartbeat.knows, self._fetch, self._outlook)
+        survey = Survey(
+            me.fingerprint,
+            self.primaries.known,
+            lambda key, uid: self._outlook(key) | journal.glance(key, uid),
+        )
+        server = Server(
+            me, journal, peers, meters, heartbeat.knows, self._fetch, self._outlook, survey
+        )
         listener = await listeners.serve(server.app(), sock, tls, keepalive_timeout=_IDLE_TIMEOUT)
         supervisor.on_shutdown("relay", listener.close)
         supervisor.on_shutdown("relay's Lease", heartbeat.withdraw)
@@ -107,5 +117,10 @@ class Relay:
                 "inSeconds": round(seconds, 3),
                 "cause": records.describe_cause(cause),
             }
-        watched = key in self.primaries.created
-        return {"watched": watched, "holds": self.queue.holds(key), "next": upcoming}
+        return {
+            "watched": key in self.primaries.created,
+            "holds": self.queue.holds(key),
+            "next": upcoming,
+            "paused": key in self.primaries.paused,
+            "busy": key in self.queue.schedule.running,
+        }

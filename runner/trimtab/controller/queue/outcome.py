@@ -24,7 +24,12 @@ class Retry:
     """It failed. Try again after a back-off."""
 
 
-Outcome = Done | Again | Retry
+@dataclass(frozen=True)
+class Unplayed:
+    """It is paused, or was only resumed. Its causes and its timer stay for the next play."""
+
+
+Outcome = Done | Again | Retry | Unplayed
 
 
 @dataclass
@@ -35,3 +40,5 @@ class Result:
     read: tuple[str, int] | None = None
     """The UID and generation. A run reads afresh, so it may be ahead of the events that follow."""
     effect: Effect = field(default_factory=Effect)
+    version: str = ""
+    """The resourceVersion that was read. No request up to it needs a further run."""

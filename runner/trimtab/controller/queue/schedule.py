@@ -1,7 +1,8 @@
 """The order of runs. Pure: the caller brings the time.
 
 A resource is waiting, running or neither. Causes that arrive while it waits or runs collapse into
-its next run. Beside that it has at most one timer, and of two the earlier wins.
+its next run. Beside that it has at most one timer, and of two the earlier wins. The causes
+of a paused resource are parked, and join its next ticket.
 """
 
 import heapq
@@ -13,10 +14,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from trimtab.controller.queue.loops import Loops
-from trimtab.controller.queue.outcome import Again, Done, Result, Retry
+from trimtab.controller.queue.outcome import Again, Done, Result, Retry, Unplayed
 from trimtab.model.backoff import Backoff
-from trimtab.model.cause import EDITS, Cause, Reason
-from trimtab.model.objects import GVK, Key
+from trimtab.model.cause import EDITS, SWITCHES, Cause, Reason
+from trimtab.model.objects import GVK, Key, reaches
 
 RETRY = Backoff(first=1, longest=300)
 
@@ -31,7 +32,7 @@ class Priority(IntEnum):
 
     @classmethod
     def of(cls, cause: Cause) -> "Priority":
-        if cause.reason in EDITS:
+        if cause.reason in (*EDITS, Reason.PAUSED):
             return cls.EDIT
         return cls.ROUTINE if cause.reason in (Reason.START_UP, Reason.PERIOD) else cls.DRIFT
 
@@ -58,6 +59,10 @@ class _Entry:
     loops: Loops = field(default_factory=Loops)
     held: Cause | None = None
     read: tuple[str, int] = ("", 0)
+    version: str = ""
+    parked: tuple[Cause, ...] = ()
+    overtaken: tuple[float, Cause] | None = None
+    """The timer that the ticket in hand has made needless, provided that it is played."""
 
 
 class Schedule:
@@ -83,6 +88,8 @@ class Schedule:
     def add(self, key: Key, cause: Cause, now: float) -> None:
         entry = self._entries.setdefault(key, _Entry())
         if cause.is_covered_by(entry.read):
+            return
+        if cause.requested_at and reaches(entry.version, cause.requested_at):
             return
         if key in self.running:
             self._enqueue(key, entry, cause, now)
@@ -118,13 +125,28 @@ class Schedule:
         return self._start(heads[chosen], chosen, now)
 
     def finish(self, ticket: Ticket, result: Result, now: float) -> None:
-        key, outcome = ticket.key, result.outcome
+        key = ticket.key
         del self.running[key]
         if not (entry := self._entries.get(key)):
             return
+        if isinstance(result.outcome, Unplayed):
+            self._park(ticket, entry)
+        else:
+            self._plan_next(ticket, entry, result, now)
+        arrived, entry.causes = entry.causes, []
+        for cause in arrived:
+            self.add(key, cause, now)
+
+    def _park(self, ticket: Ticket, entry: _Entry) -> None:
+        entry.parked = tuple(each for each in ticket.causes if each.reason not in SWITCHES)
+        if entry.overtaken:
+            self._set_timer(ticket.key, entry, *entry.overtaken)
+
+    def _plan_next(self, ticket: Ticket, entry: _Entry, result: Result, now: float) -> None:
+        key, outcome = ticket.key, result.outcome
         entry.failures = entry.failures + 1 if isinstance(outcome, Retry) else 0
         entry.loops.record(ticket.causes, result.effect, now)
-        entry.read = result.read or entry.read
+        entry.read, entry.version = result.read or entry.read, result.version or entry.version
         match outcome:
             case Retry():
                 self.retries[key.gvk] += 1
@@ -135,9 +157,6 @@ class Schedule:
                 self._set_timer(key, entry, now + delay, Cause(Reason.REQUEUE))
             case Done(period) if period:
                 self._set_timer(key, entry, now + period, Cause(Reason.PERIOD))
-        arrived, entry.causes = entry.causes, []
-        for cause in arrived:
-            self.add(key, cause, now)
 
     def wakes_at(self) -> float | None:
         """Return when a timer may be due."""
@@ -147,8 +166,9 @@ class Schedule:
         """Return in how many seconds a resource is next due, and why. 0 means it is in line."""
         if not (entry := self._entries.get(key)):
             return None
-        if entry.causes:
-            return 0, entry.causes[0]
+        for cause in (*entry.causes, *entry.parked):
+            if cause.reason not in SWITCHES:
+                return 0, cause
         return (max(entry.timer[0] - now, 0), entry.timer[1]) if entry.timer else None
 
     def depth(self, gvk: GVK, priority: Priority) -> int:
@@ -165,14 +185,7 @@ class Schedule:
         return not busy[gvk] or sharing < self._shared_limit
 
     def _enqueue(self, key: Key, entry: _Entry, cause: Cause, now: float) -> None:
-        if cause not in entry.causes:
-            # Of too many causes the most urgent are kept, and those that are no mere echo.
-            entry.causes.append(cause)
-            specs = [each for each in entry.causes if each.spec]
-            if len(entry.causes) > _MOST_CAUSES and len(specs) > 1:
-                entry.causes.remove(specs[0])  # a run in flight may cover all but the latest
-            entry.causes.sort(key=lambda each: (Priority.of(each), each.may_be_echo))
-            del entry.causes[_MOST_CAUSES:]
+        _collect(entry.causes, cause)
         priority = Priority.of(cause)
         if key in self.running or (entry.line is not None and entry.line <= priority):
             return
@@ -189,10 +202,14 @@ class Schedule:
         del self._lines[priority][key.gvk][key]
         # What was held back is served by this run, whichever timer or cause has started it.
         held, entry.held = entry.held, None
-        causes = tuple(dict.fromkeys([*entry.causes, *filter(None, [held])]))
-        entry.causes, entry.line = [], None
+        waiting = list(entry.parked)
+        for cause in entry.causes:
+            _collect(waiting, cause)
+        causes = tuple(dict.fromkeys([*waiting, *filter(None, [held])]))
+        entry.causes, entry.parked, entry.line, entry.overtaken = [], (), None, None
         if entry.timer and entry.timer[1].reason not in (Reason.PERIOD, Reason.REQUEUE):
-            entry.timer = None  # this run is the retry, or the run that was held back
+            # This run is the retry, or the run that was held back.
+            entry.overtaken, entry.timer = entry.timer, None
         self.running[key] = Ticket(key, causes, now - entry.since, now, held)
         return self.running[key]
 
@@ -215,3 +232,19 @@ class Schedule:
                 assert entry.timer
                 cause, entry.timer = entry.timer[1], None
                 self._enqueue(timer[2], entry, cause, now)
+
+
+def _collect(causes: list[Cause], cause: Cause) -> None:
+    """Of too many causes the most urgent are kept, and those that are no mere echo."""
+    if cause in causes:
+        return
+    # A run in flight may cover all requests but the latest, and all specs but the latest.
+    causes[:] = [
+        *(each for each in causes if not (each.requested_at and cause.requested_at)),
+        cause,
+    ]
+    specs = [each for each in causes if each.spec]
+    if len(causes) > _MOST_CAUSES and len(specs) > 1:
+        causes.remove(specs[0])
+    causes.sort(key=lambda each: (Priority.of(each), each.may_be_echo))
+    del causes[_MOST_CAUSES:]

@@ -71,6 +71,9 @@ class Observer:
     def abandoned(self, run: Run) -> None:
         """The run was stopped, by shutdown or by the loss of a lease, and has no verdict."""
 
+    def switched(self, key: Key, uid: str, paused: bool) -> None:
+        """A pause has taken hold, with no run in flight, or has ended."""
+
     def status_refused(self, key: Key, uid: str, message: str) -> None:
         """A verdict could not be stored, so the resource's conditions are out of date."""
 

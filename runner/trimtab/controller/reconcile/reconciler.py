@@ -11,8 +11,9 @@ import structlog
 
 from trimtab.config.watch import Watch
 from trimtab.controller.queue.loops import Effect
-from trimtab.controller.queue.outcome import Again, Done, Outcome, Result, Retry
+from trimtab.controller.queue.outcome import Again, Done, Outcome, Result, Retry, Unplayed
 from trimtab.controller.queue.schedule import RETRY, Ticket
+from trimtab.controller.reconcile import pausing
 from trimtab.controller.reconcile.deletion import DeletedError
 from trimtab.controller.reconcile.observer import Run
 from trimtab.controller.reconcile.runs import Runs
@@ -21,8 +22,9 @@ from trimtab.controller.status.writer import StatusRefusedError, Writer, Writers
 from trimtab.controller.watch.dependents import Dependents
 from trimtab.kube.errors import KubeError
 from trimtab.kube.fence import LeaseFence
-from trimtab.model import objects
-from trimtab.model.cause import Reason
+from trimtab.model import objects, steering
+from trimtab.model.cause import SWITCHES, Reason
+from trimtab.model.durations import format_duration
 from trimtab.model.footprint import Place
 from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
@@ -30,16 +32,19 @@ from trimtab.run.messages import Report
 
 log = structlog.get_logger(logger_name="reconciler")
 
+_LONGEST_ANSWER = 1024
+
 
 @dataclass(frozen=True)
 class _Conclusion:
     """What a finished run leaves to be written."""
 
-    version: tuple[str, int, bool]
+    version: tuple[str, int, bool, str]
     conditions: Sequence[conditions.Condition]
     places: frozenset[Place]
     released_finalizer: str | None
     outcome: Outcome
+    answer: steering.Answer | None
     reached: float = field(default_factory=time.monotonic)
 
     @property
@@ -85,12 +90,18 @@ class Reconciler:
         """What is read and changed goes into `result` at once: it counts if a later step fails."""
         key, watch = ticket.key, self._watches[ticket.key.gvk]
         reasons = {cause.reason for cause in ticket.causes}
-        if reasons != {Reason.RETRY}:
+        if reasons - {Reason.RETRY, *SWITCHES}:
             self._unwritten.pop(key, None)
         writer = await self._writers.open(watch, key, fence)
         if not (writer and (obj := writer.latest) and watch.has_work_for(obj)):
             return Done()
+        if not reasons.isdisjoint(SWITCHES):
+            self._runs.switched(key, objects.uid(obj), paused=steering.is_paused(obj))
+        if not (admitted := await pausing.admit(ticket, obj, writer)):
+            return Unplayed()
+        ticket = admitted
         result.read = objects.uid(obj), objects.generation(obj)
+        result.version = objects.resource_version(obj)
         # A verdict that could not be written is written again. The play is not run again for it.
         if (unwritten := self._unwritten.get(key)) and unwritten.version == _version(obj):
             return await self._conclude(key, unwritten, writer)
@@ -127,18 +138,23 @@ class Reconciler:
         self._unwritten[key] = conclusion
         if conclusion.released_finalizer:
             await writer.remove_finalizer(conclusion.released_finalizer)
+        is_refused = False
         try:
             await writer.set_conditions(conclusion.conditions, conclusion.places)
         except StatusRefusedError as error:
             self._runs.status_refused(key, conclusion.version[0], str(error))
-            if conclusion.stands_for_long:  # otherwise the next play will try
-                return Retry()
+            is_refused = True
+        if conclusion.answer:  # last, so that whoever waits for it finds the status up to date
+            await writer.answer(conclusion.answer)
+        if is_refused and conclusion.stands_for_long:  # otherwise the next play will try
+            return Retry()
         self._unwritten.pop(key, None)
         return conclusion.outcome
 
 
-def _version(obj: Object) -> tuple[str, int, bool]:
-    return objects.uid(obj), objects.generation(obj), objects.is_deleting(obj)
+def _version(obj: Object) -> tuple[str, int, bool, str]:
+    request = steering.request_of(obj)
+    return objects.uid(obj), objects.generation(obj), objects.is_deleting(obj), request
 
 
 def _conclusion(run: Run, report: Report) -> _Conclusion:
@@ -156,4 +172,17 @@ def _conclusion(run: Run, report: Report) -> _Conclusion:
         released = run.watch.finalizer.name if run.finalizing and run.watch.finalizer else None
         outcome = Done(0 if run.finalizing else run.options.period)
     places = frozenset(report.footprint.places)
-    return _Conclusion(_version(run.resource), wanted, places, released, outcome)
+    answer = _answer(run, report) if steering.is_requested(run.resource) else None
+    return _Conclusion(_version(run.resource), wanted, places, released, outcome, answer)
+
+
+def _answer(run: Run, report: Report) -> steering.Answer:
+    return steering.Answer(
+        request=steering.request_of(run.resource),
+        uid=objects.uid(run.resource),
+        version=objects.resource_version(run.resource),
+        run=run.ident,
+        verdict=report.outcome,
+        took=format_duration(report.seconds),
+        message=conditions.shorten(report.verdict.message, _LONGEST_ANSWER),
+    )

@@ -71,6 +71,9 @@ class Runs:
         self.observers.tell(lambda observer: observer.finished(run, report))
         self.artifacts.add(run.artifacts, keep=run.options.artifacts)
 
+    def switched(self, key: Key, uid: str, *, paused: bool) -> None:
+        self.observers.tell(lambda observer: observer.switched(key, uid, paused))
+
     def status_refused(self, key: Key, uid: str, message: str) -> None:
         self.observers.tell(lambda observer: observer.status_refused(key, uid, message))
 

@@ -10,11 +10,14 @@ from typing import Any
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules import conditions as rules
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import timestamp
-from trimtab.model import objects
+from trimtab.model import objects, steering
 
 MAX_MESSAGE = 4096
 """In characters. That keeps a message far inside the 32,768 that condition schemas allow."""
 
+PAUSED = "Paused"
+
+_BY_ANNOTATION = "PausedByAnnotation"
 _RUNNING = "Running reconciliation"
 _REQUEUED = "The role asked to be run again"
 _SUCCEEDED = "Last reconciliation succeeded"
@@ -65,6 +68,31 @@ def failed(message: str, result: Mapping[str, Any] | None, *, standard: bool) ->
         Condition("Successful", False, "Failed"),
     ]
     return _standard("Stalled", "Failed", message) * standard + own
+
+
+def paused(*, deleting: bool) -> Condition:
+    waiting = "Its deletion waits" if deleting else "No run starts"
+    message = f"{waiting} until the annotation {steering.PAUSED} is removed"
+    return Condition(PAUSED, True, _BY_ANNOTATION, message)
+
+
+def says_paused(obj: Mapping[str, Any]) -> bool:
+    """A role may have a `Paused` condition of its own. A schema may prune the reason of ours."""
+    found = rules.condition(obj, PAUSED)
+    return found.get("status") == "True" and found.get("reason", _BY_ANNOTATION) == _BY_ANNOTATION
+
+
+def says(obj: Mapping[str, Any], wanted: Condition) -> bool:
+    """Say whether the object has the condition, for its present spec."""
+    found, generation = rules.condition(obj, wanted.type), objects.generation(obj)
+    is_same = (found.get("status"), found.get("message")) == (str(wanted.status), wanted.message)
+    return is_same and found.get("observedGeneration", generation) == generation
+
+
+def without(obj: Mapping[str, Any], type_: str) -> list[Any]:
+    conditions = rules.listed(objects.status(obj))
+    unwanted = rules.find(conditions, type_)
+    return [each for each in conditions if each is not unwanted]
 
 
 def tersely(wanted: Sequence[Condition]) -> list[Condition]:

@@ -14,9 +14,13 @@ from trimtab.model.objects import GVK, Object
 _MOST = 200
 
 
-def recorded(obj: Mapping[str, Any]) -> set[Place]:
+def own_status(obj: Mapping[str, Any]) -> Object:
     record = objects.status(obj).get("trimtab")
-    entries = record.get("dependentKinds") if isinstance(record, dict) else None
+    return record if isinstance(record, dict) else {}
+
+
+def recorded(obj: Mapping[str, Any]) -> set[Place]:
+    entries = own_status(obj).get("dependentKinds")
     own_namespace = obj["metadata"].get("namespace", "")
     places = set()
     for entry in entries[:_MOST] if isinstance(entries, list) else ():
@@ -35,4 +39,5 @@ def record(obj: Mapping[str, Any], places: Iterable[Place]) -> Object:
         f"{gvk.api_version} {gvk.kind}" + ("" if where in ("", own_namespace) else f" {where}")
         for gvk, where in {*recorded(obj), *places}
     }
-    return {"trimtab": {"dependentKinds": sorted(entries)[:_MOST]}} if entries else {}
+    kept = own_status(obj) | {"dependentKinds": sorted(entries)[:_MOST]}
+    return {"trimtab": kept} if entries else {}

@@ -12,7 +12,7 @@ from trimtab.kube.discovery import Discovery, Resource
 from trimtab.kube.errors import ApiError
 from trimtab.kube.route import Fence
 from trimtab.kube.updates import Amendment, amend
-from trimtab.model import objects
+from trimtab.model import objects, steering
 from trimtab.model.finalizer_mark import marked, marks_on
 from trimtab.model.footprint import Place
 from trimtab.model.objects import Key, Object
@@ -67,15 +67,18 @@ class Writer:
         await self._amend(remove)
 
     async def set_conditions(
-        self, wanted: Sequence[Condition], places: Iterable[Place] = ()
+        self, wanted: Sequence[Condition], places: Iterable[Place] = (), *, judged: bool = True
     ) -> None:
-        """Raise StatusRefusedError if not even the bare verdict is accepted."""
+        """Raise StatusRefusedError if not even the bare verdict is accepted.
+
+        Unless `judged`, no run has looked at the spec, and the status must not claim that one has.
+        """
 
         def status_with(obj: Object, these: Sequence[Condition]) -> Object:
             status: Object = {
                 "conditions": conditions.merge(obj, these, self._generation, datetime.now(UTC))
             }
-            if self._watch.standard_conditions and self._generation:
+            if judged and self._watch.standard_conditions and self._generation:
                 status["observedGeneration"] = self._generation
             return status
 
@@ -105,6 +108,35 @@ class Writer:
             f"The server refuses the full status of {kind}, so its messages are only in the log",
             error=str(refusal),
         )
+
+    async def drop_condition(self, type_: str) -> None:
+        if self.writes_status:
+            await self._try_status(
+                lambda obj: {"status": {"conditions": conditions.without(obj, type_)}}
+            )
+
+    async def answer(self, answer: steering.Answer) -> None:
+        """Tell those who have asked for a run: in the status, or else in an annotation."""
+        if self.writes_status:
+            await self._try_status(
+                lambda obj: {"status": {"trimtab": kinds.own_status(obj) | answer.in_status}}
+            )
+
+        def annotate(obj: Object) -> Object | None:
+            if steering.answer_of(obj) == answer:
+                return None
+            return {"metadata": {"annotations": objects.annotations(obj) | answer.in_annotations}}
+
+        try:
+            await self._amend(annotate)
+        except ApiError as error:
+            if error.status not in (400, 403, 422):
+                raise
+            self._warnings.warn_once(
+                f"Cannot note on a {self._watch.gvk} that its requested run has ended. Let its "
+                f"CRD keep status.trimtab, or let the runner patch {self._resource.plural}",
+                error=str(error),
+            )
 
     async def _try_status(self, amendment: Amendment) -> ApiError | None:
         try:

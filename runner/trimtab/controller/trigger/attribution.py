@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 from trimtab.controller.trigger.change import Change
 from trimtab.controller.trigger.recent import Recent
-from trimtab.model.cause import Cause, Reason, Version
-from trimtab.model.objects import Key
+from trimtab.model.cause import SWITCHES, Cause, Reason, Version
+from trimtab.model.objects import Key, resource_version
 from trimtab.model.ownership import claims_on
 
 _MEMORY = 60  # seconds; an echo that comes later than this costs one needless run
@@ -70,11 +70,16 @@ class Attribution:
             return []
         if self._yields(key, writer, notice, now):
             return []
+        if notice.reason in SWITCHES:
+            return [Cause(notice.reason)]
         spec = change.new_spec if change.key == key else None
         if notice.reason == Reason.DELETING:  # the fields are the server's, and it names nobody
             return [Cause(notice.reason, change.key, spec=spec)]
         circular = self._closes_a_circle(key, writer, now)
         contested = circular or any(self._own_fields.get((key, change.key, f), now) for f in fields)
+        if notice.reason == Reason.REQUESTED:
+            at = resource_version(change.latest)
+            return [Cause(notice.reason, key, (), change.manager, contested, requested_at=at)]
         if change.key == key:
             return [Cause(notice.reason, key, change.fields, change.manager, contested, spec)]
         cause = Cause(notice.reason, change.key, contested=contested, version=version)

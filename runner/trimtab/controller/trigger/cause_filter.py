@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from trimtab.controller.trigger.recent import Recent
 from trimtab.model.cause import Cause, Reason
 from trimtab.model.footprint import Footprint
-from trimtab.model.objects import Key
+from trimtab.model.objects import Key, reaches
 
 _LONGEST_LAG = 60  # seconds; a watch that is further behind costs one needless run
 _LONGEST_TERMINATION = 3600
@@ -62,11 +62,4 @@ class CauseFilter:
             return False
         last = self._ended.get(key, now) if cause.reason == Reason.DEPENDENT_PROGRESSED else None
         seen = last.seen.get(version.uid, ()) if last else ()
-        return not any(_reaches(each, version.resource_version) for each in seen)
-
-
-def _reaches(seen: str, version: str | None) -> bool:
-    # One kind's versions are rising numbers, except perhaps on an extension's server.
-    if version and seen.isdecimal() and version.isdecimal():
-        return int(seen) >= int(version)
-    return seen == version
+        return not any(reaches(each, version.resource_version) for each in seen)

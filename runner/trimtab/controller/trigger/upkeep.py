@@ -2,7 +2,7 @@
 
 import re
 
-from trimtab.model import objects
+from trimtab.model import objects, steering
 from trimtab.model.finalizer_mark import MARK
 from trimtab.model.objects import GVK, Object
 
@@ -42,7 +42,7 @@ def _authored(gvk: GVK, obj: Object) -> Object:
         },
         "annotations": {
             key: value
-            for key, value in objects.annotations(obj).items()
+            for key, value in objects.annotations(steering.unsteered(obj)).items()
             if not (key.startswith(_PLATFORM_ANNOTATIONS) or _TIMESTAMP.fullmatch(value))
         },
     }

@@ -7,14 +7,15 @@ from trimtab.config.watch import Watch
 from trimtab.controller.status.conditions import is_settled
 from trimtab.controller.trigger.attribution import Notice
 from trimtab.controller.trigger.change import Change
-from trimtab.controller.trigger.rules import primary_reason
+from trimtab.controller.trigger.rules import primary_reason, steering_reasons
 from trimtab.controller.watch.informer import Cluster, Informer, Subscription
 from trimtab.controller.watch.triggers import Triggers
 from trimtab.controller.watch.turns import Starts
 from trimtab.kube.errors import UnreachableError
+from trimtab.model import steering
 from trimtab.model.cause import Cause, Reason
 from trimtab.model.finalizer_mark import marks_on
-from trimtab.model.objects import Key, is_deleting
+from trimtab.model.objects import GVK, Key, is_deleting
 
 _WATCH_SECONDS = 18
 
@@ -32,6 +33,7 @@ class Primaries:
         """Both callbacks may also be told of a resource that has only left the selector."""
         self.created: dict[Key, str] = {}
         """Every resource in scope, with its creationTimestamp."""
+        self.paused: set[Key] = set()
         self._watches = {watch.gvk: watch for watch in watches}
         self._triggers, self._on_gone, self._on_deleting = triggers, on_gone, on_deleting
         self._unsettled: set[Key] = set()
@@ -45,6 +47,13 @@ class Primaries:
     def first_pass(self) -> Iterator[tuple[Key, Cause]]:
         """Yield a cause for each resource, for a replica that has just taken over."""
         return ((key, self._first_cause(key)) for key in self.created)
+
+    def known(self, gvk: GVK, namespace: str) -> Iterator[tuple[Key, str]]:
+        """Yield the resources of a kind in a namespace, or in all, each with its UID."""
+        for informer in self.informers:
+            for key, snapshot in informer.known.items() if informer.gvk == gvk else ():
+                if namespace in ("", key.namespace):
+                    yield key, snapshot.uid
 
     async def synced(self) -> None:
         for informer in self.informers:
@@ -91,6 +100,7 @@ class Primaries:
     def _on_change(self, change: Change) -> None:
         key, watch, obj = change.key, self._watches[change.key.gvk], change.latest
         self._unsettled.discard(key)
+        self.paused.discard(key)
         if not change.after or not self._keeps(key, obj, known=True):
             del self.created[key]
             self._triggers.forget(key)
@@ -100,13 +110,18 @@ class Primaries:
         if is_deleting(obj) and not watch.holds(obj):
             self._on_deleting(key)
         self.created[key] = obj["metadata"].get("creationTimestamp", "")
-        if is_deleting(obj) or (watch.manage_status and not is_settled(obj)):
+        if steering.is_paused(obj):
+            self.paused.add(key)
+        is_behind = watch.manage_status and not is_settled(obj)
+        if is_deleting(obj) or is_behind or steering.is_requested(obj):
             self._unsettled.add(key)
         if reason := primary_reason(watch, change):
             if change.initial:
                 self._triggers.submit(key, self._first_cause(key))
             else:
                 self._triggers.notice(key, Notice(change, reason, even_if_own=True))
+        for reason in steering_reasons(watch, change):
+            self._triggers.notice(key, Notice(change, reason, even_if_own=True))
 
     def _first_cause(self, key: Key) -> Cause:
         return Cause(Reason.CATCH_UP if key in self._unsettled else Reason.START_UP)

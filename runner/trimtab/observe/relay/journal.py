@@ -5,8 +5,9 @@ import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from trimtab.controller.reconcile.observer import Observer, Run
 from trimtab.model import objects
@@ -18,12 +19,26 @@ from trimtab.run.messages import AtTask, Line, Printed, Report
 from trimtab.run.records import Summary
 from trimtab.system.warnings import StandingWarnings
 
+_LONGEST_TASK = 200
+
 
 @dataclass
 class _Current:
     run: Run
     summary: Summary
     task: str = ""
+
+
+class _Last(NamedTuple):
+    """What `trimtab get` shows of the last verdict. It is kept in memory for every resource."""
+
+    id: str
+    state: str
+    generation: int
+    version: str
+    ended: str
+    seconds: float
+    task: str
 
 
 class Journal(Observer):
@@ -34,6 +49,8 @@ class Journal(Observer):
         self._current: dict[Key, _Current] = {}
         self._followers: dict[Key, dict[Outbox, str]] = {}
         """Each with the UID that it may see."""
+        self._last: dict[Key, tuple[str, _Last]] = {}
+        """Each with its UID."""
 
     def started(self, run: Run) -> None:
         run.record = summary = _opening(run, self._replica)
@@ -47,12 +64,30 @@ class Journal(Observer):
             self._publish(run.key, _output(run.ident, line))
 
     def finished(self, run: Run, report: Report) -> None:
+        last = _Last(
+            run.ident,
+            report.outcome,
+            objects.generation(run.resource),
+            objects.resource_version(run.resource),
+            (run.started + timedelta(seconds=report.seconds)).isoformat("T", "milliseconds"),
+            round(report.seconds, 3),
+            _failing_task(report),
+        )
+        self._last[run.key] = objects.uid(run.resource), last
         self._end(run, records.closing(report))
 
     def abandoned(self, run: Run) -> None:
         self._end(run, records.stopped(run.elapsed))
 
+    def glance(self, key: Key, uid: str) -> Message:
+        known, last = self._last.get(key, ("", None))
+        return {
+            "running": key in self._current,
+            "last": last._asdict() if last and known == uid else None,
+        }
+
     def forgotten(self, key: Key) -> None:
+        self._last.pop(key, None)
         for outbox in self._followers.pop(key, ()):
             outbox.put(json.dumps({"type": "gone"}))
 
@@ -123,6 +158,13 @@ def _opening(run: Run, replica: str) -> Summary:
         "causes": [records.describe_cause(cause) for cause in run.ticket.causes],
         "state": "running",
     }
+
+
+def _failing_task(report: Report) -> str:
+    """A run may also fail outside any task, as by a syntax error."""
+    verdict = report.verdict
+    fatal = (each.task for each in verdict.failures if each.handling == "fatal")
+    return next(fatal, verdict.message.partition("\n")[0])[:_LONGEST_TASK]
 
 
 async def _printed_so_far(run: Run) -> Printed | None:

@@ -32,6 +32,13 @@ def of_reading(
     return hmac.new(passcode.encode(), known.encode(), hashlib.sha256).hexdigest()
 
 
+def of_knowing(
+    side: Literal["viewer", "replica"], uid: str, fingerprint: bytes, passcode: str
+) -> str:
+    """A lesser proof, for the row of a survey. A replica checks it without asking the server."""
+    return of_reading(side, {"uid": uid}, fingerprint, passcode)[:40]
+
+
 def same(one: str, other: str) -> bool:
     return hmac.compare_digest(one.encode(errors="replace"), other.encode(errors="replace"))
 

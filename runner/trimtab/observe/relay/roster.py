@@ -4,15 +4,18 @@ import hashlib
 import ipaddress
 import re
 import ssl
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import BaseModel, Field, field_validator
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from trimtab.kube.client import Client, raise_for_refusal
 from trimtab.kube.decoding import decode
 from trimtab.kube.route import Call
@@ -22,6 +25,7 @@ from trimtab.model.shards import shard_of
 LABEL = "trimtab/relay"
 ANNOTATION = "trimtab/replica"
 _API_VERSION = re.compile(r"(\w[\w.-]*/)?\w[\w-]*")
+_selector = lru_cache(maxsize=256)(Selector.parse)
 
 
 class Replica(BaseModel, frozen=True):
@@ -43,6 +47,10 @@ class Replica(BaseModel, frozen=True):
     namespaces: tuple[str, ...] = ("",)
     shard_count: int = Field(default=1, ge=1)
     shards: tuple[int, ...] = ()
+    selectors: tuple[str, ...] = ()
+    """Of each of the kinds."""
+    steerable: bool = False
+    """It heeds pauses and requests for a run, and answers surveys."""
 
     @field_validator("certificate")
     @classmethod
@@ -56,6 +64,13 @@ class Replica(BaseModel, frozen=True):
         if not all(_API_VERSION.fullmatch(gvk.api_version) for gvk in kinds):
             raise ValueError("not an API version")
         return kinds
+
+    @field_validator("selectors")
+    @classmethod
+    def _are_selectors(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
+        for text in texts:
+            _selector(text)
+        return texts
 
     @property
     def fingerprint(self) -> bytes:
@@ -72,6 +87,10 @@ class Replica(BaseModel, frozen=True):
     def watches(self, key: Key) -> bool:
         in_scope = not key.namespace or {"", key.namespace} & set(self.namespaces)
         return key.gvk in self.kinds and bool(in_scope)
+
+    def selects(self, gvk: GVK, labels: Mapping[str, str]) -> bool:
+        texts = dict(zip(self.kinds, self.selectors, strict=False))
+        return _selector(texts.get(gvk, "")).matches(labels)
 
     def holds(self, key: Key) -> bool:
         return self.watches(key) and shard_of(key, self.shard_count) in self.shards

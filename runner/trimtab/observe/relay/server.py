@@ -7,7 +7,7 @@ events are dropped in one place only: the outbox of the replica that runs the re
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, field
 
 from aiohttp import WSMsgType, web
@@ -21,6 +21,7 @@ from trimtab.observe.relay.meters import Meters
 from trimtab.observe.relay.outbox import Outbox
 from trimtab.observe.relay.peers import Peers
 from trimtab.observe.relay.roster import Replica
+from trimtab.observe.relay.survey import Survey
 from trimtab.observe.relay.wire import Message, Question, RelayError
 
 _MOST_CLIENTS = 64
@@ -47,6 +48,7 @@ class Server:
     fetch: Callable[[Key], Awaitable[Object | None]]
     outlook: Callable[[Key], Message]
     """Says whether this replica runs a resource, and when it next will."""
+    survey: Survey
     _clients: int = 0
     _checking: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
 
@@ -82,8 +84,11 @@ class Server:
         try:
             with self.meters.clients.track_inprogress():
                 await _send(socket, {"type": "admitted", "proof": proof})
-                own = question.peer or question.replica == self.me.name
-                await (self._tell if own else self._relay)(socket, question)
+                own = bool(question.peer) or question.replica == self.me.name
+                if question.survey:
+                    await self._survey(socket, question, own=own)
+                else:
+                    await (self._tell if own else self._relay)(socket, question)
         finally:
             self._clients -= 1
 
@@ -99,6 +104,8 @@ class Server:
             if not await self.peers.has_signed(question):
                 raise _RefusedError("stranger", "the caller is no peer of this group")
             return question, ""
+        if question.survey:  # each resource is proved by itself, later
+            return question.model_copy(update={"name": "", "uid": ""}), ""
         context = (self.me.fingerprint, question.passcode)
         async with self._checking:
             resource = await self.fetch(question.key) if self.me.watches(question.key) else None
@@ -124,6 +131,15 @@ class Server:
                     async with asyncio.timeout(wire.PING_PERIOD):
                         text = await outbox.get()
                 await _send(socket, text)
+
+    async def _survey(
+        self, socket: web.WebSocketResponse, question: Question, *, own: bool
+    ) -> None:
+        async with AsyncExitStack() as stack:
+            peer = None if own else await stack.enter_async_context(self.peers.ask(question))
+            answer = await self.survey.open(question, peer)
+            while (frame := await socket.receive(_QUESTION_TIMEOUT)).type is WSMsgType.TEXT:
+                await _send(socket, {"type": "rows", "rows": await answer(frame.data)})
 
     async def _relay(self, socket: web.WebSocketResponse, question: Question) -> None:
         async with self.peers.ask(question) as line:

@@ -51,6 +51,8 @@ class Question(BaseModel, frozen=True):
     output: bool
     follow: bool
 
+    survey: bool = False
+    """The question is about many resources, and goes on as `survey.py` says."""
     uid: str = ""
     replica: str = ""
     """Whose runs are wanted: the one that is asked, or a peer of it."""
@@ -70,7 +72,7 @@ class Line:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
 
-    async def ask(self, question: Question) -> Message:
+    async def ask(self, question: BaseModel) -> Message:
         try:
             await self._socket.send_str(question.model_dump_json())
         except (OSError, aiohttp.ClientError):

@@ -38,6 +38,8 @@ class RunClient(Client):
     ) -> None:
         super().__init__(_Borrowed(order.way.access, uplink), order.settings.api_server)
         self._on_request, self._given_turn = on_request, order.way.turn
+        self.on_ended: Callable[[Right | None, float, float], None] = lambda *_: None
+        """Is told when each request began and ended."""
         self.take_turn(order.way.turn)
 
     def take_way(self, way: Way) -> None:
@@ -49,11 +51,14 @@ class RunClient(Client):
 
     @asynccontextmanager
     async def exchange(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
-        right = self._note(call)
-        async with super().exchange(call) as response:
-            if right and response.status == 201 and right.verb in ("patch", "update"):
-                self._on_request(right._replace(verb="create"), time.time())
-            yield response
+        right, began = self._note(call), time.time()
+        try:
+            async with super().exchange(call) as response:
+                if right and response.status == 201 and right.verb in ("patch", "update"):
+                    self._on_request(right._replace(verb="create"), time.time())
+                yield response
+        finally:
+            self.on_ended(right, began, time.time())
 
     async def upgrade(self, call: Call) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         self._note(call)

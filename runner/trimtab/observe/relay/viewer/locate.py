@@ -29,22 +29,19 @@ class Target:
         return await self.client.find(self.path)
 
     async def replicas(self) -> list[Replica]:
-        found = [await _replicas_in(self.client, home) for home in self.homes]
+        found = [await replicas_in(self.client, home) for home in self.homes]
         return [each for replicas in found for each, _ in replicas if each.watches(self.key)]
 
 
 async def locate(client: Client, kind: str, name: str, namespace: str, home: str) -> Target:
     """`home` is the operator's namespace, if the user has named it."""
-    found, hint = await _search(client, kind, namespace, home)
-    kinds = await _kinds_called(client, kind, found)
+    found, hint = await search(client, kind, namespace, home)
+    kinds = await kinds_called(client, kind, _kinds_of(found))
     if not kinds:
         served = ", ".join(sorted({gvk.group_kind for each, _ in found for gvk in each.kinds}))
         others = f" Those that were found watch {served}." if served else ""
         raise TrimtabError(f'Found no running operator that watches "{kind}".{others} {hint}')
-    if len(kinds) > 1:
-        choices = " or ".join(f"{k.kind.lower()}.{k.version}.{k.group}" for k in kinds)
-        raise TrimtabError(f'"{kind}" is ambiguous. Write {choices}.')
-    resource = await Discovery(client).by_kind(kinds[0])
+    resource = await Discovery(client).by_kind(only(kinds, kind))
     key = Key(resource.gvk, namespace if resource.namespaced else "", name)
     await client.get(resource.path_of(key))  # the server's own words for NotFound and Forbidden
     homes = tuple({place for each, place in found if each.watches(key)})
@@ -53,18 +50,18 @@ async def locate(client: Client, kind: str, name: str, namespace: str, home: str
     return Target(client, key, resource.path_of(key), homes)
 
 
-async def _search(
+async def search(
     client: Client, kind: str, namespace: str, home: str
 ) -> tuple[list[tuple[Replica, str]], str]:
     """Look as far as the user's rights go. Also return what to say if that is not far enough."""
     try:
-        return await _replicas_in(client, home), "Is it up, and is its relay on?"
+        return await replicas_in(client, home), "Is it up, and is its relay on?"
     except ApiError as error:
         if home or error.status != 403:
             raise
-    near = {namespace, client.credentials.access.namespace or "default"}
+    near = {namespace, client.credentials.access.namespace or "default"} - {""}
     found = await _replicas_where_allowed(client, near)
-    if not await _kinds_called(client, kind, found):
+    if not await kinds_called(client, kind, _kinds_of(found)):
         with suppress(ApiError):
             listing = await client.get("/api/v1/namespaces")
             others = {each["metadata"]["name"] for each in listing["items"]} - near
@@ -75,7 +72,7 @@ async def _search(
     )
 
 
-async def _replicas_in(client: Client, namespace: str) -> list[tuple[Replica, str]]:
+async def replicas_in(client: Client, namespace: str) -> list[tuple[Replica, str]]:
     # Operators in two namespaces are two operators, whatever they call themselves.
     return [
         (each.model_copy(update={"operator": f"{home}/{each.operator}"}), home)
@@ -92,29 +89,45 @@ async def _replicas_where_allowed(
     async def look(namespace: str) -> None:
         async with limit:
             with suppress(ApiError):
-                found.extend(await _replicas_in(client, namespace))
+                found.extend(await replicas_in(client, namespace))
 
     await asyncio.gather(*map(look, namespaces))
     return found
 
 
-async def _kinds_called(client: Client, typed: str, found: list[tuple[Replica, str]]) -> list[GVK]:
+def _kinds_of(found: list[tuple[Replica, str]]) -> list[GVK]:
+    return sorted({gvk for each, _ in found for gvk in each.kinds})
+
+
+async def kinds_called(client: Client, typed: str, among: Iterable[GVK]) -> list[GVK]:
     word, _, qualifier = typed.lower().partition(".")
-    kinds = sorted(
-        gvk
-        for gvk in {gvk for each, _ in found for gvk in each.kinds}
-        if f"{gvk.group}.".startswith(f"{qualifier}.")
-        or qualifier in ("", f"{gvk.version}.{gvk.group}".rstrip("."))
-    )
+    kinds = [gvk for gvk in among if word and fits(gvk, qualifier)]
     names = await asyncio.gather(*(_names_of(client, gvk) for gvk in kinds))
     return [gvk for gvk, known in zip(kinds, names, strict=True) if word in known]
+
+
+def only(kinds: list[GVK], typed: str) -> GVK:
+    if len(kinds) > 1:
+        choices = " or ".join(f"{k.kind.lower()}.{k.version}.{k.group}" for k in kinds)
+        raise TrimtabError(f'"{typed}" is ambiguous. Write {choices}.')
+    return kinds[0]
+
+
+def fits(gvk: GVK, qualifier: str) -> bool:
+    """`qualifier` is what follows the first dot: the start of a group, or a version and a group."""
+    in_full = f"{gvk.version}.{gvk.group}".rstrip(".")
+    return f"{gvk.group}.".startswith(f"{qualifier}.") or qualifier in ("", in_full)
+
+
+def names_in(entry: Object) -> set[str]:
+    """Return what kubectl takes for an entry of discovery."""
+    names = [entry["name"], entry.get("singularName"), *entry.get("shortNames", ())]
+    return set() if "/" in entry["name"] else {entry["kind"].lower(), *filter(None, names)}
 
 
 async def _names_of(client: Client, gvk: GVK) -> set[str]:
     with suppress(ApiError):
         listing = await client.get(quote(f"/{'apis' if gvk.group else 'api'}/{gvk.api_version}"))
-        for entry in listing.get("resources") or ():
-            if entry["kind"] == gvk.kind and "/" not in entry["name"]:
-                names = [entry["name"], entry.get("singularName"), *entry.get("shortNames", ())]
-                return {gvk.kind.lower(), *filter(None, names)}
+        entries = [each for each in listing.get("resources") or () if each["kind"] == gvk.kind]
+        return {name for entry in entries for name in names_in(entry)}
     return set()

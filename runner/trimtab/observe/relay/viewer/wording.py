@@ -52,7 +52,7 @@ def run_ending(run: Summary) -> str:
     return "\n" + style(printable("\n".join(lines)), fg=_STATE_COLOURS.get(run["state"])) + "\n"
 
 
-def explanation(answer: dict[str, Any], now: datetime) -> Iterator[str]:
+def explanation(answer: dict[str, Any], now: datetime, *, profile: bool = False) -> Iterator[str]:
     """Word what `trimtab why -o json` prints."""
     yield style(_name(answer["resource"]), bold=True)
     if holder := answer["replica"]:
@@ -63,6 +63,8 @@ def explanation(answer: dict[str, Any], now: datetime) -> Iterator[str]:
     for run in answer["runs"]:
         yield ""
         yield from _run(run, now)
+        if profile:
+            yield from _profile(run)
 
 
 def _next_run(answer: dict[str, Any]) -> str:
@@ -71,7 +73,13 @@ def _next_run(answer: dict[str, Any]) -> str:
     if not answer["watched"]:
         return "never: the watch's selector leaves it out"
     under_way = any(run["state"] == "running" for run in answer["runs"])
-    if not (upcoming := answer["next"]):
+    upcoming = answer["next"]
+    if answer.get("paused"):
+        is_due = upcoming and not upcoming["inSeconds"]
+        return "none while it is paused" + (
+            f"; waiting: {upcoming['cause']['text']}" if is_due else ""
+        )
+    if not upcoming:
         return "decided when this run ends" if under_way else "when something changes"
     if upcoming["inSeconds"]:
         when = f"in {format_duration(upcoming['inSeconds'])}"
@@ -104,6 +112,30 @@ def _run(run: Summary, now: datetime) -> Iterator[str]:
     yield from _field("Outside", _and_more(outside[:_READS_SHOWN], len(outside)))
     slowest = run.get("slowestTasks", [])[:_SLOWEST_SHOWN]
     yield from _field("Slowest", [f"{_took(each['seconds'])} {each['task']}" for each in slowest])
+
+
+def _profile(run: Summary) -> Iterator[str]:
+    if not (profile := run.get("profile")):
+        cause = "the run has not ended" if run["state"] == "running" else "none was recorded"
+        yield from _field("Profile", [cause])
+        return
+    yield style(
+        f"\n  {'TIME':>8} {'SHARE':>6} {'TIMES':>6} {'CALLS':>6} {'IN API':>8}  TASK", bold=True
+    )
+    for each in profile["tasks"]:
+        share = each["seconds"] / (run["seconds"] or 1)
+        place = f" ({each['file']}:{each['line']})" if each["file"] else ""
+        yield (
+            f"  {each['seconds']:7.3f}s {share:6.0%} {each['count']:6} {each['calls']:6} "
+            f"{each['callSeconds']:7.3f}s  {' '.join(printable(each['task'] + place).split())}"
+        )
+    if profile["calls"]:
+        yield style(f"\n  {'TIME':>8} {'CALLS':>6} {'LONGEST':>8}  API CALL", bold=True)
+    for each in profile["calls"]:
+        resource, slash, part = each["resource"].partition("/")
+        call = f"{each['verb']} {'.'.join(filter(None, [resource, each['group']]))}{slash}{part}"
+        figures = f"{each['seconds']:7.3f}s {each['count']:6} {each['longest']:7.3f}s"
+        yield f"  {figures}  {' '.join(printable(call).split())}"
 
 
 def _verdict(run: Summary) -> str:
