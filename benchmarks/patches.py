@@ -57,7 +57,7 @@ def runner(
             yield operator
 
 
-def measure(groups: Sequence[str], options: argparse.Namespace, log: Path) -> None:
+def measure(groups: Sequence[str], options: argparse.Namespace, log: Path) -> str:
     apart = [group for group in groups if set(group.split("+")) & set(PRELOADING)]
     turns = []
     for number, group in enumerate(group for group in groups if group not in apart):
@@ -84,10 +84,11 @@ def measure(groups: Sequence[str], options: argparse.Namespace, log: Path) -> No
         rig.in_parallel(begin, range(len(lanes)))
         log.write_text("")  # first runs create objects, and fill the engine's memo
         rig.in_parallel(rerun, range(len(lanes)))
+        return log.read_text()  # before the processes that wait for a next run add their lines
 
 
-def report(groups: Sequence[str], log: Path) -> None:
-    runs = [(group, float(value)) for group, value in map(str.split, log.read_text().splitlines())]
+def report(groups: Sequence[str], log: str) -> None:
+    runs = [(group, float(value)) for group, value in map(str.split, log.splitlines())]
     whole = {place: seconds for place, (group, seconds) in enumerate(runs) if group == BASELINE}
 
     def whole_near(place: int) -> float:
@@ -117,8 +118,7 @@ def main() -> None:
         parser.error(f"no such patch: {', '.join(sorted(unknown))}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what was started is stopped
     with tempfile.NamedTemporaryFile(prefix="patches-") as log:
-        measure(groups, options, Path(log.name))
-        report(groups, Path(log.name))
+        report(groups, measure(groups, options, Path(log.name)))
 
 
 if __name__ == "__main__":

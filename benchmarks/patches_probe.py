@@ -11,7 +11,7 @@ from typing import Any
 from trimtab.engine.jobs import keeper
 from trimtab.engine.warm import accelerators
 
-PRELOADING = ("collection_metadata", "imports")
+PRELOADING = ("builtin_plugins", "collection_metadata", "imports")
 """These do their work in the fork server. Any other is just as good when a run installs it."""
 
 

@@ -4,9 +4,13 @@ The runner sends the job. The job answers with `keeper`, any number of `event`, 
 If its `async` tasks go on after that, the socket stays open until they have ended.
 The runner cancels a job by closing its end, so a runner that dies cancels all of its jobs.
 A job with a companion has that same talk with it, and tells the runner only `keeper` and `exit`.
+It begins when the runner sends the companion's descriptors, which may be long after its fork.
 """
 
 import json
+import os
+import socket
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +24,25 @@ NOT_RUN = 254
 
 READY = b"ready"
 """What the fork server says on its control socket once it takes jobs."""
+ALONE, ACCOMPANIED = b"j", b"c"
+"""What the runner says there with a job's socket: whether the job has a companion."""
+
+_MOST_DESCRIPTORS = 16
+
+
+def send_descriptors(sock: socket.socket, descriptors: Sequence[int], kind: bytes = b"d") -> None:
+    socket.send_fds(sock, [kind], descriptors)
+
+
+def receive_descriptors(sock: socket.socket) -> tuple[bytes, list[int]]:
+    """Give nothing if the other side has left."""
+    try:
+        kind, descriptors, _, _ = socket.recv_fds(sock, 1, _MOST_DESCRIPTORS)
+    except ConnectionError:
+        return b"", []
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return kind, descriptors
 
 
 def encode(kind: str, body: object) -> bytes:

@@ -13,7 +13,7 @@ import ssl
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, Protocol
 from urllib.parse import urlencode, urlsplit
 
@@ -63,6 +63,13 @@ class Client:
         self._route: Route | None = None
         self._answering = self._endpoints[0]
         self._retiring: dict[asyncio.Task[None], Route] = {}
+
+    async def connect_ahead(self) -> None:
+        """Leave an open connection for the first request. If that fails, the request will tell."""
+        with suppress(aiohttp.ClientError, OSError):
+            call = Call("GET", "/version", CONNECT_TIMEOUT)
+            async with self._current_route().send(call, spare=True) as response:
+                await response.read()
 
     async def get(self, path: str, **query: str) -> Object:
         return await self.request("GET", path, query=query)

@@ -15,7 +15,7 @@ from pathlib import Path
 import structlog
 
 from trimtab.engine import Event, Exit, Job
-from trimtab.engine.client import Channel
+from trimtab.engine.channel import Channel
 from trimtab.engine.wire import NOT_RUN
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import KubeError
@@ -144,6 +144,7 @@ class _Run:
         channel = await Channel.over(keeper)
         playing = asyncio.create_task(channel.follow(self._job(variables), observe))
         await asyncio.sleep(0)  # the job is sent, and Ansible starts while the proxy does
+        self._connecting = asyncio.create_task(self._client.connect_ahead())
         async with proxy.serving(self._entrances):
             in_time, _ = await asyncio.wait([playing], timeout=order.watch.run_timeout or None)
             if not in_time:

@@ -20,9 +20,8 @@ class SharedDeadline:
     def __init__(self, descriptor: int) -> None:
         """Take over the descriptor of a deadline that any process has made."""
         self.descriptor = descriptor
-        self._memory = mmap.mmap(descriptor, _SIZE)
-        self._cell = memoryview(self._memory).cast("d")
-        self._close_descriptor = weakref.finalize(self, os.close, descriptor)
+        self._cell = memoryview(mmap.mmap(descriptor, _SIZE)).cast("d")
+        weakref.finalize(self, os.close, descriptor)
 
     @classmethod
     def at(cls, until: float = math.inf) -> Self:
@@ -38,8 +37,3 @@ class SharedDeadline:
 
     def move(self, until: float) -> None:
         self._cell[0] = max(until, 0.0)
-
-    def close(self) -> None:
-        self._cell.release()
-        self._memory.close()
-        self._close_descriptor()

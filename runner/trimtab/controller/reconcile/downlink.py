@@ -4,7 +4,6 @@ import asyncio
 import socket
 from collections import Counter
 from collections.abc import Coroutine
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from trimtab.controller.reconcile.observer import Observers, Run
@@ -69,10 +68,9 @@ class Downlink:
         self._spawn(self._keep_the_way())
         self._spawn(self._notice_the_end())
 
-    async def wait_for_the_end(self, patience: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                await self._ended.wait()
+    async def wait_for_the_end(self) -> None:
+        """That is the report, or the end of a process that gave none."""
+        await self._ended.wait()
 
     def close(self) -> None:
         self._link.close()

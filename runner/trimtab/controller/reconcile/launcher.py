@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from trimtab.config.settings import Settings
@@ -15,7 +16,7 @@ from trimtab.engine import Companion, Engine, Exit
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.fence import LeaseFence
 from trimtab.kube.schemas import Edition
-from trimtab.model.objects import GVK, Object
+from trimtab.model.objects import GVK, Key, Object
 from trimtab.model.ownership import Owner
 from trimtab.run.messages import Order, Report, failure
 
@@ -38,6 +39,7 @@ class Launcher:
     """Given to every job, beside its own credential."""
     live_tokens: set[str]
     _schemas: dict[GVK, Edition] = field(default_factory=dict)
+    _ending: dict[Key, asyncio.Task[Exit]] = field(default_factory=dict)
 
     async def play(
         self, run: Run, owner: Owner, obj: Object, fence: LeaseFence, path: str
@@ -63,18 +65,35 @@ class Launcher:
         fence()  # the keeper may have seen it close before we did
         return failure(_cause_of_silence(ending), run.elapsed)
 
-    async def _launch(self, order: Order, downlink: Downlink, fence: LeaseFence) -> Exit:
+    async def wait_until_gone(self, key: Key) -> None:
+        """`play` returns with the report. The run's processes take a moment longer to end."""
+        if ending := self._ending.pop(key, None):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ending, _LATENESS)
+
+    async def _launch(self, order: Order, downlink: Downlink, fence: LeaseFence) -> Exit | None:
         ours, theirs = socket.socketpair()
         with theirs, self.slots.lend() as slot:
             await downlink.open(ours, order)
+            descriptors = tuple(sock.fileno() for sock in (theirs, *slot))
+            companion = Companion(fence.deadline.descriptor, descriptors, order.owner.key)
+            running = asyncio.create_task(self.engine.run_with(companion), name="run")
+            heard = asyncio.create_task(downlink.wait_for_the_end(), name="report")
             try:
-                descriptors = tuple(sock.fileno() for sock in (theirs, *slot))
-                companion = Companion(fence.deadline.descriptor, descriptors, order.owner.key)
-                ending = await self.engine.run_with(companion)
+                await asyncio.wait([running, heard], return_when=asyncio.FIRST_COMPLETED)
+                if downlink.report and not downlink.report.stopped:
+                    self._ending[order.owner.key] = running
+                    return None
+                ending = await running
                 theirs.close()
-                await downlink.wait_for_the_end(_LAST_WORDS)
+                await asyncio.wait([heard], timeout=_LAST_WORDS)
                 return ending
+            except asyncio.CancelledError:
+                running.cancel()
+                await asyncio.wait([running])
+                raise
             finally:
+                heard.cancel()
                 downlink.close()
 
     def _order(
@@ -112,7 +131,7 @@ class Launcher:
             self.parts.dependents.inputs.keep_only(run.key, report.footprint.reads)
 
 
-def _cause_of_silence(ending: Exit) -> str:
-    if ending.problem and not ending.cancelled:
+def _cause_of_silence(ending: Exit | None) -> str:
+    if ending and ending.problem and not ending.cancelled:
         return ending.problem
     return "The run's process ended without a report, which usually means that memory ran out"

@@ -71,8 +71,8 @@ class Reconciler:
         # Two watches may name two versions of one kind, and so the same objects.
         turn = self._turns.setdefault((key.gvk.group_kind, *key[1:]), asyncio.Lock())
         try:
-            async with turn:
-                with self._runs.attending(key), suppress(DeletedError):
+            async with turn, self._runs.attending(key):
+                with suppress(DeletedError):
                     result.outcome = await self._reconcile(ticket, fence, result)
         except KubeError as error:
             self._writers.discovery.forget(key.gvk)  # the CRD may have changed

@@ -1,8 +1,8 @@
 """A run from its beginning to its end: its directory, its play, and the news of both."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from trimtab.config.watch import Watch
@@ -30,11 +30,14 @@ class Runs:
     artifacts: Artifacts
     observers: Observers
 
-    @contextmanager
-    def attending(self, key: Key) -> Iterator[None]:
+    @asynccontextmanager
+    async def attending(self, key: Key) -> AsyncIterator[None]:
         """Enter before the resource is read, so that no change can slip in between."""
         with self.deletions.heeding(key), self.triggers.running(key):
-            yield
+            try:
+                yield
+            finally:
+                await self.launcher.wait_until_gone(key)
 
     def new(self, ticket: Ticket, watch: Watch, obj: Object) -> Run:
         return Run(

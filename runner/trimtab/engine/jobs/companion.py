@@ -40,6 +40,10 @@ class Client:
         """Gives the job, and takes its events."""
         self._runner = runner
 
+    def begins(self, child_exits: int) -> bool:
+        """Wait until there is a job to come, and say if there is."""
+        return True
+
     def job(self) -> Job | None:
         with contextlib.suppress(ConnectionError), self.peer.makefile("rb") as lines:
             return wire.decode_job(lines.readline())
@@ -52,6 +56,9 @@ class Client:
             if ready := select.select([*descriptors, *ends], [], [], left)[0]:
                 return [] if ends.intersection(ready) else ready
         return []
+
+    def tell_early(self, outcome: Exit) -> None:
+        """The play is over, though its processes may not be gone yet."""
 
     def tell(self, outcome: Exit) -> None:
         self._runner.sendall(_exit_line(outcome))
@@ -67,7 +74,7 @@ class Client:
 
 
 class Accompanied(Client):
-    def __init__(self, runner: socket.socket, main: Main, descriptors: list[int]) -> None:
+    def __init__(self, runner: socket.socket, main: Main) -> None:
         super().__init__(runner)
         self.peer, theirs = socket.socketpair()
         self._done, at_work = os.pipe()
@@ -76,31 +83,46 @@ class Accompanied(Client):
             runner.close()
             self.peer.close()
             processes.volunteer_for_oom_killer()
-            main(theirs, *descriptors)
+            if descriptors := wire.receive_descriptors(theirs)[1]:
+                main(theirs, *descriptors)
             os.close(at_work)  # sooner than its exit, which comes once all memory is freed
 
         self._pid = processes.fork(accompany)
         theirs.close()
-        for descriptor in (at_work, *descriptors[1:]):
+        os.close(at_work)
+        self._is_told = False
+
+    def begins(self, child_exits: int) -> bool:
+        runner = self._runner.fileno()
+        if runner not in select.select([runner, child_exits], [], [])[0]:
+            return False  # the runner will ask for other processes
+        if not (descriptors := wire.receive_descriptors(self._runner)[1]):
+            return False
+        wire.send_descriptors(self.peer, descriptors)
+        for descriptor in descriptors[1:]:
             os.close(descriptor)
         self._deadline = SharedDeadline(descriptors[0])
         self.peer.sendall(wire.encode("keeper", os.getpid()))
+        return True
 
     def job(self) -> Job | None:
         return super().job() if self.wait([self.peer.fileno()]) else None
 
+    def tell_early(self, outcome: Exit) -> None:
+        if select.select([], [self.peer], [], 0)[1]:
+            self._tell_companion(outcome)
+
     def tell(self, outcome: Exit) -> None:
         """The companion ends first. Only a cancellation limits its time for the last events."""
-        line, last_moment = _exit_line(outcome), None
+        last_moment = None
         while last_moment is None or time.monotonic() < last_moment:
             ends = [self._runner.fileno()] if last_moment is None else []
-            ready, room, _ = select.select([self._done, *ends], [self.peer] * bool(line), [], 0.25)
+            untold = [] if self._is_told else [self.peer]
+            ready, room, _ = select.select([self._done, *ends], untold, [], 0.25)
             if self._done in ready:
                 break
             if room:
-                with contextlib.suppress(OSError):
-                    self.peer.send(line, socket.MSG_DONTWAIT)
-                line = b""
+                self._tell_companion(outcome)
             if last_moment is None and (ready or not self._deadline.left):
                 last_moment = time.monotonic() + _LAST_SECONDS
         super().tell(outcome)
@@ -110,8 +132,12 @@ class Accompanied(Client):
 
     def keep_only_peer(self) -> None:
         self._runner.close()
-        self._deadline.close()
         os.close(self._done)
+
+    def _tell_companion(self, outcome: Exit) -> None:
+        with contextlib.suppress(OSError):
+            self.peer.send(_exit_line(outcome), socket.MSG_DONTWAIT)
+        self._is_told = True
 
     def _seconds_left(self) -> float:
         # The runner may move the deadline, and `select` stands still during a suspend.

@@ -28,20 +28,17 @@ from trimtab.engine.jobs import (
 )
 from trimtab.errors import TrimtabError
 
-Run = Callable[[recorder.Recording], Exit]
-
 _NEARLY_FULL_BYTES = 2**20
 _CANCELLED = Exit(wire.NOT_RUN, "The run was cancelled", cancelled=True)
 
 
 def keep(
     channel: socket.socket,
-    run: Run,
+    get_ready: recorder.GetReady,
     folder: Path,
     companion_main: companion.Main | None,
-    for_companion: list[int],
 ) -> None:
-    """Take a job and see it through. `folder` is its temporary folder."""
+    """Fork a job's processes, wait for the job and see it through. `folder` is for its files."""
     processes.adopt_orphans()
     os.setsid()
     task_umask = os.umask(0o077)
@@ -50,39 +47,76 @@ def keep(
             channel.sendall(wire.encode("keeper", os.getpid()))
             try:
                 client = (
-                    companion.Accompanied(channel, companion_main, for_companion)
-                    if companion_main and for_companion
+                    companion.Accompanied(channel, companion_main)
+                    if companion_main
                     else companion.Client(channel)
                 )
+                recording = _Recorder(client, get_ready, folder, task_umask)
             except OSError as error:
-                channel.sendall(wire.encode("exit", dataclasses.asdict(_not_started(error))))
+                problem = f"No process could be started for the run: {error.strerror}"
+                companion.Client(channel).tell(Exit(wire.NOT_RUN, problem))
                 return
-            _see_through(client, run, folder, task_umask)
+            if client.begins(recording.exits.fileno()):
+                _see_through(client, recording, folder)
     finally:
         async_tasks.kill_with_the_rest()
         scratch.remove(folder)
 
 
-def _see_through(client: companion.Client, run: Run, folder: Path, task_umask: int) -> None:
+class _Recorder:
+    """The recorder's process, which is forked before there is a job."""
+
+    def __init__(
+        self, client: companion.Client, get_ready: recorder.GetReady, folder: Path, task_umask: int
+    ) -> None:
+        self._client, self.exits = client, processes.ChildExits()
+        self._reports, report = os.pipe()
+
+        def stand_by(receive: Callable[[], Job]) -> None:
+            self.exits.close()
+            client.keep_only_peer()
+            processes.volunteer_for_oom_killer()
+            run = get_ready(client.peer)
+            outcome = _record(receive(), run, client.peer, folder, task_umask)
+            os.write(report, wire.encode("exit", dataclasses.asdict(outcome)))
+
+        self._process = processes.Standby(stand_by)
+
+    def record(self, job: Job) -> Exit | None:
+        """Wait for the recorder's report, its death, or (giving None) a cancellation."""
+        self._process.give(job)
+        while ready := self._client.wait([self._reports, self.exits.fileno()], heed_peer=True):
+            if self._reports in ready:
+                return Exit(**wire.decode(os.read(self._reports, 2**16))[1])
+            code = self.exits.reap().get(self._process.pid, 0)
+            if code > 0:
+                return Exit(
+                    wire.NOT_RUN, "Recording Ansible's output failed; the runner's log says why"
+                )
+            if code < 0:
+                return Exit(code)
+        return None
+
+
+def _see_through(client: companion.Client, recording: _Recorder, folder: Path) -> None:
     if not (job := client.job()):
         client.tell(_CANCELLED)
         return
-    exits = processes.ChildExits()
-    outcome = _supervise(client, exits, lambda: _record(job, run, client.peer, folder, task_umask))
-    if outcome is None:
+    if not (ending := recording.record(job)):
         async_tasks.kill_with_the_rest(spare=client.is_companion)
-    else:
-        async_tasks.kill_all_else(spare=client.is_companion)
+    outcome = _conclude(job, ending, folder)
+    client.tell_early(outcome)  # the verdict need not wait until the kernel has freed all memory
+    async_tasks.kill_all_else(spare=client.is_companion)
+    api_access.return_discovery(job.api, folder)
     goes_on = async_tasks.are_running()
-    outcome = dataclasses.replace(_conclude(job, outcome, folder), goes_on=goes_on)
     if not goes_on:
         processes.kill_descendants(spare=client.is_companion)
         scratch.remove(folder)
-    client.tell(outcome)
+    client.tell(dataclasses.replace(outcome, goes_on=goes_on))
     if goes_on:
         async_tasks.drop_old_results()
-        while async_tasks.are_running() and client.wait([exits.fileno()]):
-            exits.reap()
+        while async_tasks.are_running() and client.wait([recording.exits.fileno()]):
+            recording.exits.reap()
 
 
 def _conclude(job: Job, outcome: Exit | None, folder: Path) -> Exit:
@@ -91,45 +125,13 @@ def _conclude(job: Job, outcome: Exit | None, folder: Path) -> Exit:
     else:
         outcome = _explain(outcome, (job.directory, folder))
         status = "failed" if outcome.code else "successful"
-    api_access.return_discovery(job.api, folder)
     layout.finish(job, outcome.code, status)
     return outcome
 
 
-def _supervise(
-    client: companion.Client, exits: processes.ChildExits, record: Callable[[], Exit]
-) -> Exit | None:
-    """Wait for the recorder's report, its death, or (giving None) a cancellation."""
-    reports, report = os.pipe()
-
-    def record_and_report() -> None:
-        exits.close()
-        client.keep_only_peer()
-        os.write(report, wire.encode("exit", dataclasses.asdict(record())))
-
-    try:
-        pid = processes.fork(record_and_report)
-    except OSError as error:
-        return _not_started(error)
-    while ready := client.wait([reports, exits.fileno()], heed_peer=True):
-        if reports in ready:
-            return Exit(**wire.decode(os.read(reports, 2**16))[1])
-        code = exits.reap().get(pid, 0)
-        if code > 0:
-            return Exit(
-                wire.NOT_RUN, "Recording Ansible's output failed; the runner's log says why"
-            )
-        if code < 0:
-            return Exit(code)
-    return None
-
-
-def _not_started(error: OSError) -> Exit:
-    return Exit(wire.NOT_RUN, f"No process could be started for the run: {error.strerror}")
-
-
-def _record(job: Job, run: Run, channel: socket.socket, folder: Path, task_umask: int) -> Exit:
-    processes.volunteer_for_oom_killer()
+def _record(
+    job: Job, run: recorder.Run, channel: socket.socket, folder: Path, task_umask: int
+) -> Exit:
     try:
         api_access.borrow_discovery(job.api, folder)
         return run(recorder.Recording(job, recorder.configure(job, folder), channel, task_umask))

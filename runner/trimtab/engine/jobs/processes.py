@@ -3,14 +3,18 @@
 import contextlib
 import ctypes
 import os
+import pickle
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from typing import Generic, TypeVar, cast
 
 import psutil
+
+T = TypeVar("T")
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_SECONDS = 4.0
@@ -41,6 +45,36 @@ def fork(work: Callable[[], int | None]) -> int:
         sys.stderr.flush()
     finally:
         os._exit(code)
+
+
+class Standby(Generic[T]):
+    """A child that is forked before its work is known, and ends if none is to come."""
+
+    def __init__(self, work: Callable[[Callable[[], T]], int | None]) -> None:
+        """`work` is given the call that waits for what `give` sends."""
+        reader, self._writer = os.pipe()
+
+        def receive() -> T:
+            with os.fdopen(reader, "rb") as pipe:
+                if not (data := pipe.read()):
+                    os._exit(0)
+            return cast(T, pickle.loads(data))
+
+        def stand_by() -> int | None:
+            os.close(self._writer)
+            return work(receive)
+
+        self.pid = fork(stand_by)
+        os.close(reader)
+
+    def give(self, work: T) -> None:
+        # Whoever waits for the child learns of its death.
+        with contextlib.suppress(BrokenPipeError), os.fdopen(self._writer, "wb") as pipe:
+            pickle.dump(work, pipe)
+
+    def dismiss(self) -> None:
+        os.close(self._writer)
+        os.waitpid(self.pid, 0)
 
 
 def kill_descendants(spare: Callable[[int], bool] = lambda pid: False) -> None:

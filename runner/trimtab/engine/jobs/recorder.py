@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from ansible_runner import RunnerConfig
 
 from trimtab.engine import wire
-from trimtab.engine.interface import Job
+from trimtab.engine.interface import Exit, Job
 from trimtab.engine.jobs import layout
 
 MAX_FORWARDED_CHARACTERS = 256 * 2**10
@@ -39,6 +40,11 @@ class Recording:
             line = wire.encode("event", {**event, "event_data": _small_fields(event["event_data"])})
         self.channel.sendall(line)
         return True
+
+
+Run = Callable[[Recording], Exit]
+GetReady = Callable[[socket.socket], Run]
+"""Does in the recorder what needs no job yet. It is given the socket for the events."""
 
 
 def configure(job: Job, scratch: Path) -> Any:

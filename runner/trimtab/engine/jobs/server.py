@@ -16,9 +16,7 @@ from pathlib import Path
 
 from trimtab.engine import wire
 from trimtab.engine.interface import Exit
-from trimtab.engine.jobs import async_tasks, cold, companion, keeper, processes, scratch
-
-_MOST_DESCRIPTORS = 16
+from trimtab.engine.jobs import async_tasks, cold, companion, keeper, processes, recorder, scratch
 
 
 @dataclass(frozen=True)
@@ -32,13 +30,13 @@ class Server:
     def __init__(
         self,
         control: socket.socket,
-        run: keeper.Run,
+        get_ready: recorder.GetReady,
         companion_main: companion.Main | None,
         before_fork: Callable[[], None] = lambda: None,
     ) -> None:
         self._control = control
         self._before_fork = before_fork
-        self._run, self._companion_main = run, companion_main
+        self._get_ready, self._companion_main = get_ready, companion_main
         self._exits = processes.ChildExits()
         self._jobs: dict[int, Kept] = {}
 
@@ -59,29 +57,22 @@ class Server:
             scratch.remove(kept.folder)
 
     def _accept(self) -> bool:
-        try:
-            message, descriptors, _, _ = socket.recv_fds(self._control, 1, _MOST_DESCRIPTORS)
-        except ConnectionError:
-            return False
-        for descriptor in descriptors:
-            os.set_inheritable(descriptor, False)
+        kind, descriptors = wire.receive_descriptors(self._control)
         if descriptors:
-            channel, for_companion = socket.socket(fileno=descriptors[0]), descriptors[1:]
+            channel = socket.socket(fileno=descriptors[0])
             try:
-                self._fork_keeper(channel, for_companion)
+                self._fork_keeper(channel, accompanied=kind == wire.ACCOMPANIED)
             except OSError as error:
                 refusal = Exit(wire.NOT_RUN, f"The run could not be started: {error}")
                 with channel, contextlib.suppress(OSError):
                     channel.settimeout(5)
-                    if not for_companion:  # closing with the job unread would reset the socket
+                    if kind == wire.ALONE:  # closing with the job unread would reset the socket
                         with channel.makefile("rb") as lines:
                             lines.readline()
                     channel.sendall(wire.encode("exit", asdict(refusal)))
-            for descriptor in for_companion:
-                os.close(descriptor)
-        return bool(message)
+        return bool(kind)
 
-    def _fork_keeper(self, channel: socket.socket, for_companion: list[int]) -> None:
+    def _fork_keeper(self, channel: socket.socket, *, accompanied: bool) -> None:
         self._before_fork()
         folder = scratch.create()
 
@@ -90,7 +81,8 @@ class Server:
             self._control.close()
             for other in self._jobs.values():
                 other.channel.close()
-            keeper.keep(channel, self._run, folder, self._companion_main, for_companion)
+            main = self._companion_main if accompanied else None
+            keeper.keep(channel, self._get_ready, folder, main)
 
         try:
             self._jobs[processes.fork(keep)] = Kept(channel, folder)
@@ -124,10 +116,10 @@ def main(engine: str, companion_module: str) -> None:
         from trimtab.engine.warm.boot import WarmEngine
 
         warm = WarmEngine()
-        Server(control, warm.run, companion_main, warm.before_fork).serve()
+        Server(control, warm.get_ready, companion_main, warm.before_fork).serve()
     else:
         gc.freeze()  # or the collector would touch, and so copy, every page in every run
-        Server(control, cold.run, companion_main).serve()
+        Server(control, lambda channel: cold.run, companion_main).serve()
 
 
 if __name__ == "__main__":

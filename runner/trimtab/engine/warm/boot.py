@@ -7,11 +7,13 @@ could differ from the specimen's, beyond the few that `play` sets again, runs co
 
 import contextlib
 import dataclasses
+import functools
 import gc
 import importlib
 import importlib.metadata
 import os
 import select
+import socket
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -41,12 +43,20 @@ class WarmEngine:
     def before_fork(self) -> None:
         self._collector.catch_up()
 
-    def run(self, recording: recorder.Recording) -> Exit:
-        if reason := self._unfit or self._misfit(recording):
-            return dataclasses.replace(cold.run(recording), ordinary_path={reason: 1})
-        from trimtab.engine.warm import recording as warm
+    def get_ready(self, channel: socket.socket) -> recorder.Run:
+        if self._unfit:
+            return functools.partial(_run_cold, self._unfit)
+        from trimtab.engine.warm.recording import ForkedPlay
 
-        return warm.run(recording, self._import_output)
+        play = ForkedPlay(channel)
+
+        def run(recording: recorder.Recording) -> Exit:
+            if reason := self._misfit(recording):
+                play.dismiss()
+                return _run_cold(reason, recording)
+            return play.record(recording, self._import_output)
+
+        return run
 
     def _load(self) -> str | None:
         folder = scratch.create()
@@ -96,6 +106,10 @@ class WarmEngine:
         if Path(recording.config.cwd, "ansible.cfg").exists():
             return "configuration"
         return None if _config_file() == self._config_file else "configuration"
+
+
+def _run_cold(reason: str, recording: recorder.Recording) -> Exit:
+    return dataclasses.replace(cold.run(recording), ordinary_path={reason: 1})
 
 
 def _is_tested() -> bool:

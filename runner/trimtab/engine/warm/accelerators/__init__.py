@@ -5,6 +5,7 @@ import importlib
 from trimtab.engine.warm import shared_state
 
 NAMES = (
+    "builtin_plugins",
     "caller_lookup",
     "collection_metadata",
     "compiled_python",
