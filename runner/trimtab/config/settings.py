@@ -75,6 +75,17 @@ class Settings:
             )
 
     @property
+    def addresses(self) -> tuple[str | int | None, ...]:
+        """Where the user has asked the runner to listen."""
+        return (
+            self.health_probe_bind_address,
+            self.metrics_bind_address,
+            self.metrics_api_port,
+            self.proxy_port,
+            self.relay_bind_address,
+        )
+
+    @property
     def lease_name(self) -> str:
         return self.leader_election_id or self.environment.get("OPERATOR_NAME", "")
 

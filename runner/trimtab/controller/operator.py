@@ -45,7 +45,7 @@ class Operator:
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Work until stopped or cancelled. Raise what an essential part raised."""
-        supervisor = self._supervisor
+        supervisor, reserved = self._supervisor, listeners.reserve(self._settings.addresses)
         starting = supervisor.once("start-up", self._start)
         waits = [asyncio.create_task(event.wait()) for event in (stop, supervisor.failed)]
         try:
@@ -59,6 +59,8 @@ class Operator:
             grace = max(allowed - _CLOSING_TIME, 0)
             deadline = time.monotonic() + allowed + _CLOSING_TIME
             await supervisor.shut_down(lambda: self._drain(grace), deadline)
+            for sock in reserved:
+                sock.close()
         if supervisor.failure:
             raise supervisor.failure
 

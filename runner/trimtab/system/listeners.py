@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +29,18 @@ def bind(address: str, flag: str) -> socket.socket:
         raise TrimtabError(f"{flag}: cannot listen on {address}: {error.strerror}.") from None
     log.info("Listening", purpose=flag, host=sock.getsockname()[0], port=sock.getsockname()[1])
     return sock
+
+
+def reserve(addresses: Iterable[str | int | None]) -> list[socket.socket]:
+    """Keep the ports from being handed out as free ones, until `bind` asks for them by number."""
+    held = []
+    for port in (str(address).rpartition(":")[2] for address in addresses):
+        if port.isdecimal() and 0 < int(port) < 2**16:
+            held.append(sock := socket.socket())
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            with suppress(OSError):  # `bind` will say why
+                sock.bind(("127.0.0.1", int(port)))
+    return held
 
 
 def bind_optional(asked: str | None, usual: str, flag: str) -> socket.socket | None:

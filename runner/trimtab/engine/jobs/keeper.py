@@ -77,7 +77,10 @@ class _Recorder:
             client.keep_only_peer()
             processes.volunteer_for_oom_killer()
             run = get_ready(client.peer)
-            outcome = _record(receive(), run, client.peer, folder, task_umask)
+            signal.signal(signal.SIGCHLD, lambda *_: os._exit(0))  # no job for a dead play
+            job = receive()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            outcome = _record(job, run, client.peer, folder, task_umask)
             os.write(report, wire.encode("exit", dataclasses.asdict(outcome)))
 
         self._process = processes.Standby(stand_by)
