@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -29,11 +30,12 @@ def waiting_options() -> dict[str, Any]:
 class Waiter:
     """Build it before the first write: that checks the options, and starts the timeout.
 
-    In check mode nothing was written, so it does not wait.
+    In check mode and under `trimtab plan` nothing was written, so it does not wait.
     """
 
     def __init__(self, task: Task) -> None:
         self._task = task
+        self._is_dry = task.check_mode or bool(os.environ.get("TRIMTAB_PLAN"))
         self._expectations = [Expectation.of(each) for each in task.params.get("wait_for") or ()]
         self.deadline = Deadline(task.params["timeout"])
         self.unverified: dict[Ref, Readiness] = {}
@@ -49,7 +51,7 @@ class Waiter:
 
     def until_ready(self, refs: Sequence[Ref], also: Rule | None = None) -> None:
         """Raise RolloutError unless each object becomes ready, or is listed as unverified."""
-        if not self._task.check_mode:
+        if not self._is_dry:
             expectations = self._expectations if self._task.params.get("wait") else ()
             self._wait(Judge(self._task.client, expectations, also), refs, self.deadline)
 
@@ -59,7 +61,7 @@ class Waiter:
         self._wait(judge, refs, Deadline(0) if self._task.check_mode else self.deadline)
 
     def until_gone(self, objects: Sequence[Object]) -> None:
-        if not self._task.check_mode:
+        if not self._is_dry:
             wait_until_gone(self._task.client, objects, self.deadline)
 
     def _wait(self, judge: Judge, refs: Sequence[Ref], deadline: Deadline) -> None:

@@ -15,6 +15,7 @@ _COMMANDS = (
     "init",
     "logs",
     "pause",
+    "plan",
     "reconcile",
     "resume",
     "run",

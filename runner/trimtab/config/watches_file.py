@@ -1,6 +1,7 @@
 """Turns `watches.yaml` into watches, or into one message that lists all that is wrong with it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -15,6 +16,9 @@ from trimtab.config.watch import Finalizer, Watch
 from trimtab.engine.interface import Content
 from trimtab.errors import TrimtabError
 from trimtab.model.objects import GVK
+
+Relocate = Callable[[str], str]
+"""Says where a path that is meant for the image lies on this machine."""
 
 _DEFAULT_ARTIFACTS = 20
 _MAX_VARS_SIZE = 8 * 2**20
@@ -40,7 +44,7 @@ class _MistakeError(Exception):
         self.location, self.problem = location, problem
 
 
-def load_watches(settings: Settings) -> WatchesFile:
+def load_watches(settings: Settings, relocate: Relocate = str) -> WatchesFile:
     source = Source(settings.watches_file, settings.environment)
     if not source.data or not isinstance(source.data, list):
         raise TrimtabError(source.describe((), f"expected a list of watches, such as `{_EXAMPLE}`"))
@@ -56,7 +60,7 @@ def load_watches(settings: Settings) -> WatchesFile:
             entry = WatchEntry.model_validate(data)
             if entry.gvk in watches:
                 raise _MistakeError(("kind",), f"{entry.gvk} is watched twice. Keep one entry")
-            watches[entry.gvk] = _build(entry, settings)
+            watches[entry.gvk] = _build(entry, settings, relocate)
         except ValidationError as invalid:
             misspelt = {(*stray.location[:-1], stray.meant) for stray in strays}
             errors += [
@@ -85,12 +89,12 @@ def _explain(error: ErrorDetails) -> str:
     return f"found {found}. {error['msg'].replace('Input should', 'It should')}"
 
 
-def _build(entry: WatchEntry, settings: Settings) -> Watch:
-    if not (content := _content(entry, (), settings)):
+def _build(entry: WatchEntry, settings: Settings, relocate: Relocate) -> Watch:
+    if not (content := _content(entry, (), settings, relocate)):
         raise _MistakeError((), f"{entry.kind} has nothing to run. Add `role` or `playbook`")
     finalizer = None
     if entry.finalizer:
-        own_content = _content(entry.finalizer, ("finalizer",), settings)
+        own_content = _content(entry.finalizer, ("finalizer",), settings, relocate)
         if not own_content and not entry.finalizer.vars:
             raise _MistakeError(
                 ("finalizer",),
@@ -121,12 +125,14 @@ def _build(entry: WatchEntry, settings: Settings) -> Watch:
     )
 
 
-def _content(entry: ContentEntry, location: Location, settings: Settings) -> Content | None:
+def _content(
+    entry: ContentEntry, location: Location, settings: Settings, relocate: Relocate
+) -> Content | None:
     _check_vars(entry.vars, (*location, "vars"))
     try:
         if entry.playbook:
-            return find_playbook(entry.playbook)
-        return find_role(entry.role, settings.ansible_environment) if entry.role else None
+            return find_playbook(relocate(entry.playbook))
+        return find_role(relocate(entry.role), settings.ansible_environment) if entry.role else None
     except (ValueError, OSError) as error:
         key = "playbook" if entry.playbook else "role"
         raise _MistakeError((*location, key), str(error)) from None

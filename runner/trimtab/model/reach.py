@@ -59,10 +59,12 @@ class Refusal(NamedTuple):
     sorts: Collection[Sort] = ()
     allowed: Collection[str] = ()
     """Exceptions: names of tasks, and short or full names of plugins."""
+    muted: Collection[str] = ()
+    """Modules that are passed over without a word, since nothing in the cluster depends on them."""
 
     @property
     def environment(self) -> dict[str, str]:
-        return {_REFUSAL_VARIABLE: json.dumps([sorted(self.sorts), sorted(self.allowed)])}
+        return {_REFUSAL_VARIABLE: json.dumps(list(map(sorted, self)))}
 
     @classmethod
     def given_in(cls, environment: Mapping[str, str]) -> Self:
@@ -108,6 +110,14 @@ _OF_THE_API = (
 _GATHERERS = _builtin("gather_facts setup")
 """Most plays gather facts and use none. What counts is reading one."""
 _LOOKING_MODULES = dict.fromkeys(_builtin("find slurp stat"), Sort.MACHINE)
+_HELM = _names("kubernetes.core", "helm helm_info") | _names(
+    "community.kubernetes", "helm helm_info"
+)
+_HELM_OUTSIDE = (
+    *("binary_path", "chart_repo_url", "dep_up", "dependency_update", "post_renderer"),
+    *("kube_context", "kubeconfig_path", "update_repo_cache"),
+)
+_STEERING_HELM = re.compile(r"HELM_(KUBE.*|DRIVER.*|PLUGINS)|PATH")
 _OWN_CLUSTER = ("context", "host", "proxy", "impersonate_user", "impersonate_groups")
 _REDIRECTING = re.compile(r"K8S_AUTH_.*|KUBECONFIG|PYTHON.*|LD_.*|(?i:(https?|all)_proxy)")
 
@@ -131,14 +141,29 @@ def of_task(call: Call, environment: Mapping[str, str]) -> Use:
         return Use()
     is_carried = call.action in _CARRIERS or f"{call.action.rpartition('.')[0]}.*" in _CARRIERS
     name = call.module if is_carried and call.module else call.action
-    is_known = name in _OF_THE_API or name in _GATHERERS or name in _LOOKING_MODULES
+    is_known = any(name in each for each in (_OF_THE_API, _GATHERERS, _LOOKING_MODULES, _HELM))
     if not (is_carried and is_known):
         return Use(Reach(Sort.OTHER, name, name))
     if way := _other_way(call, environment):
         return Use(Reach(Sort.DETOUR, f"{name} with {way}", name))
     if name in _LOOKING_MODULES:
         return Use(Reach(_LOOKING_MODULES[name], name, name))
+    if name in _HELM:
+        return _of_helm(name, call)
     return _of_sources(name, name, call.arguments)
+
+
+def _of_helm(name: str, call: Call) -> Use:
+    """With a chart on disk, helm speaks to the API alone. Any other name may be a download."""
+    arguments = call.arguments
+    if option := next(filter(arguments.get, _HELM_OUTSIDE), ""):
+        return Use(Reach(Sort.OTHER, f"{name} with {option}", name))
+    if variable := next(filter(_STEERING_HELM.fullmatch, call.environment), ""):
+        return Use(Reach(Sort.DETOUR, f"{name} with its own {variable}", name))
+    is_remote = not str(arguments.get("chart_ref") or ".").startswith(("/", "."))
+    if is_remote or "://" in str(arguments.get("values_files")):
+        return Use(Reach(Sort.OTHER, f"{name} with a download", name))
+    return Use(Reach(Sort.RENDERING, name, name))
 
 
 def _other_way(call: Call, environment: Mapping[str, str]) -> str:

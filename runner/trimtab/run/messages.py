@@ -18,6 +18,7 @@ from trimtab.model.cause import Version
 from trimtab.model.footprint import Footprint, Read
 from trimtab.model.objects import GVK, Key, Object
 from trimtab.model.ownership import Owner
+from trimtab.model.plan import Forecast, Terms
 from trimtab.model.snapshot import Snapshot
 from trimtab.run.options import Options
 from trimtab.run.progress import TaskTime
@@ -61,6 +62,7 @@ class Order:
     authority: bytes
     certificate: bytes = field(repr=False)
     """The proxy's, with its key."""
+    plan: Terms | None = None
 
 
 class Reply(NamedTuple):
@@ -172,6 +174,8 @@ class Report:
     served: Served = field(default_factory=dict)
     schema: Edition | None = None
     """These two are what the run had to ask the server for, and the next need not."""
+    forecast: Forecast | None = None
+    """Of a plan's run."""
 
     @property
     def outcome(self) -> str:

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -40,6 +41,9 @@ from trimtab.run.uplink import Uplink
 from trimtab.run.variables import RefusedError, Variables, extra_vars, hints, needs_shape
 from trimtab.system.deadline import SharedDeadline
 
+if TYPE_CHECKING:
+    from trimtab.run.planning.planner import Planner
+
 log = structlog.get_logger(logger_name="reconciler")
 
 
@@ -66,7 +70,8 @@ class _Run:
         self._findings = FindingsFile("TRIMTAB_FINDINGS")
         self._witnessed = FindingsFile(REPORT_VARIABLE)
         self._follower = Follower(order, session.mask, session.uplink, session.footprint)
-        self._client = RunClient(order, session.uplink, self._follower.tasks.requested)
+        self._planner: Planner | None = None
+        self._client = self._new_client()
         self._client.on_ended = self._follower.profile.called
         self._discovery, self._schemas = Discovery(self._client), Schemas(self._client)
         self._discovery.known.update(order.served)
@@ -77,6 +82,15 @@ class _Run:
             self._follower.replay,
         )
         session.uplink.listen()
+
+    def _new_client(self) -> RunClient:
+        order, session, on_request = self._order, self._session, self._follower.tasks.requested
+        if not order.plan:
+            return RunClient(order, session.uplink, on_request)
+        from trimtab.run.planning.planner import Planner  # which an operator has no use for
+
+        self._planner = Planner(order, session, on_request)
+        return self._planner.client
 
     async def play(self, keeper: socket.socket) -> Report:
         order, session = self._order, self._session
@@ -92,6 +106,8 @@ class _Run:
         self._keep_record(report)
         learnt = self._discovery.known.items()
         schema = self._schemas.known.get(order.watch.gvk)
+        if self._planner:  # the kinds that it has learnt of may not exist
+            return replace(report, forecast=self._planner.forecast())
         return replace(
             report,
             responses=self._client.responses,
@@ -136,13 +152,18 @@ class _Run:
         def observe(event: Event) -> None:
             self._follower.observe(event)
             proxy.observe(event)
+            if self._planner:
+                self._planner.observe(event)
 
         try:
             order.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             return Exit(NOT_RUN, f"Unable to run reconciliation: {error}")
         channel = await Channel.over(keeper)
-        playing = asyncio.create_task(channel.follow(self._job(variables), observe))
+        play = channel.follow(self._job(variables), observe)
+        playing = asyncio.create_task(
+            self._planner.attend(play, channel.cancel) if self._planner else play
+        )
         await asyncio.sleep(0)  # the job is sent, and Ansible starts while the proxy does
         self._connecting = asyncio.create_task(self._client.connect_ahead())
         async with proxy.serving(self._entrances):

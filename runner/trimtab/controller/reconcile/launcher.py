@@ -18,6 +18,7 @@ from trimtab.kube.fence import LeaseFence
 from trimtab.kube.schemas import Edition
 from trimtab.model.objects import GVK, Key, Object
 from trimtab.model.ownership import Owner
+from trimtab.model.plan import Terms
 from trimtab.run.messages import Order, Report, failure
 
 RUN_PROCESS = "trimtab.run.process"
@@ -38,6 +39,7 @@ class Launcher:
     environment: Mapping[str, str]
     """Given to every job, beside its own credential."""
     live_tokens: set[str]
+    plan: Terms | None = None
     _schemas: dict[GVK, Edition] = field(default_factory=dict)
     _ending: dict[Key, asyncio.Task[Exit]] = field(default_factory=dict)
 
@@ -118,6 +120,7 @@ class Launcher:
             token=secrets.token_urlsafe(),
             authority=self.slots.authority,
             certificate=self.slots.certificate,
+            plan=self.plan,
         )
 
     def _take_in(self, run: Run, report: Report) -> None:

@@ -104,6 +104,8 @@ def _run_action(handler: Any, run: Any, *args: Any, **options: Any) -> Any:
         becomes=bool(handler._connection.become),
         is_async=bool(task.async_val),
     )
+    if call.module in _witness.refusal.muted:
+        return {"changed": False}
     try:
         _admit_task(handler, call)
     except Refused as refusal:

@@ -39,7 +39,7 @@ class Witness:
         self.facts: set[str] = set()
         """The variables that hold gathered facts."""
         self._report = ""
-        self._refusal = Refusal()
+        self.refusal = Refusal()
         self._told: set[str] = set()
         self._project: tuple[str, ...] = ()
         self._covered: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Witness:
         self._report = os.environ.get(reach.REPORT_VARIABLE, "")
         if not self._report:
             return
-        self._refusal = Refusal.given_in(os.environ)
+        self.refusal = Refusal.given_in(os.environ)
         homes = [_absolute(each).rpartition("/")[0] for each in context.CLIARGS["args"]]
         project = os.environ.get(reach.PROJECT_VARIABLE, "").split(os.pathsep)
         self._project = tuple(f"{each}/" for each in (*project, *homes) if each.strip("/"))
@@ -77,7 +77,7 @@ class Witness:
             self._tell(variables=list(use.variables))
 
     def reaches(self, how: Reach) -> None:
-        refused = self._refusal.covers(how, self.task.name)
+        refused = self.refusal.covers(how, self.task.name)
         self._tell(task=self.task.name, means=how.means, refused=refused)
         if refused:
             raise Refused(f"Not run, since it reaches outside the Kubernetes API: {how.means}")

@@ -11,7 +11,7 @@ from trimtab.model.objects import Object
 _MAGIC = b"k8s\0"
 _OBJECT, _METADATA = 2, 1
 _TEXTS = {"name": 1, "uid": 5, "resourceVersion": 6}
-_ANNOTATIONS, _OWNERS = 12, 13
+_NAMESPACE, _ANNOTATIONS, _OWNERS = 3, 12, 13
 _OWNER = {"kind": 1, "name": 3, "uid": 4, "apiVersion": 5, "controller": 6, "blockOwnerDeletion": 7}
 _VARINT, _BYTES = 0, 2
 
@@ -27,8 +27,23 @@ def read_metadata(body: bytes) -> Object:
     return metadata
 
 
+def read_delete_options(body: bytes) -> Object:
+    """Raise ValueError if malformed."""
+    message = _field(body.removeprefix(_MAGIC), _OBJECT)
+    given = _field(message, 2)
+    return {
+        "preconditions": {
+            "uid": _field(given, 1).decode(),
+            "resourceVersion": _field(given, 2).decode(),
+        },
+        "propagationPolicy": _field(message, 4).decode(),
+        "dryRun": _field(message, 5).decode(),
+    }
+
+
 def extended(body: bytes, additions: Object) -> bytes:
-    parts = [_encode(_TEXTS[name], additions[name]) for name in additions if name in _TEXTS]
+    texts = _TEXTS | {"namespace": _NAMESPACE}
+    parts = [_encode(texts[name], additions[name]) for name in additions if name in texts]
     for key, value in additions.get("annotations", {}).items():
         parts.append(_encode(_ANNOTATIONS, _encode(1, key) + _encode(2, value)))
     for owner in additions.get("ownerReferences", ()):
