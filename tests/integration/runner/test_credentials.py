@@ -91,3 +91,23 @@ def test_a_run_has_the_identity_that_the_runner_impersonates_and_no_other(cluste
         with pytest.raises(Refused, match=f"403.*the runner impersonates {name}"):
             run.request("GET", "/api/v1/secrets")
     gate.open()
+
+
+def test_a_token_that_is_revoked_during_a_run_is_replaced(cluster, project, tmp_path):
+    (old, new), gate = (cluster.new_account(project.namespace) for _ in range(2)), Gate(project)
+    for account in (old, new):
+        cluster.grant(account, [{"apiGroups": [project.group], "resources": ["*"], "verbs": ["*"]}])
+    (token := tmp_path / "token").write_text(cluster.token(old))
+    same_token = cluster.write_kubeconfig(tmp_path / "old", {"token": token.read_text()})
+    as_old = Cluster(same_token, cluster.kubectl_path)
+    project.watch(GATE_TASK)
+    kubeconfig = cluster.write_kubeconfig(tmp_path / "config", plugin(PLUGIN, str(token)))
+    operator, thing = project.start(kubeconfig=kubeconfig), project.create(gate.spec)
+    run = gate.wait()
+    token.write_text(cluster.token(new))
+    cluster.delete(old)
+    eventually(lambda: not as_old.kubectl("api-versions", check=False), interval=1)
+    user = run.request("POST", REVIEW, {})["status"]["userInfo"]["username"]
+    assert user.endswith(new["metadata"]["name"])
+    gate.open()
+    operator.wait_success(thing)

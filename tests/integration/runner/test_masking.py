@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.collection import run_tool
 from support.operator import conditions
 from support.relay import naming, replicas, trimtab
 from support.waiting import eventually
@@ -61,7 +62,8 @@ ROLE = r"""
       {{ (watched.stdout_lines[0] | from_json).object.data.value | b64decode }}
       {{ db_password }} {{ made.a }} {{ api_token }} {{ root_password.stdout }} {{ admin_password }}
       {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }}
-      {{ first }} {{ second }} {{ third }} {{ fourth }} {{ fifth }} {{ derived_password }} end
+      {{ first }} {{ second }} {{ third }} {{ fourth }} {{ fifth }} {{ derived_password }}
+      {{ mail.password }} {{ vaulted_password }} end
   no_log: true
 - trimtab.k8s.event: {reason: Told, msg: "{{ news }}"}
 - trimtab.k8s.status:
@@ -73,6 +75,7 @@ ROLE = r"""
 DEFAULTS = """
 default_password: leakDefault1
 derived_password: "{{ 'le' ~ 'akDerived' ~ 1 }}"
+mail: {password: "{{ 'le' ~ 'akNested1' if ansible_version.minor < 19 else admin_password }}"}
 """
 SECRETS = {
     "db": {
@@ -84,13 +87,16 @@ SECRETS = {
     },
     "watched": {"value": "leakWatched1"},
 }
-NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 15}end"
+NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 17}end"
 
 
 @pytest.mark.parametrize("engine", [pytest.param("cold", marks=pytest.mark.slow), "warm"])
 def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
     project.watch(ROLE)
-    project.write("roles/thing/defaults/main.yml", DEFAULTS)
+    key = project.write("vault-key", "key")
+    encrypt = ["ansible-vault", "encrypt_string", f"--vault-password-file={key}", "leakVault1"]
+    vaulted = run_tool(*encrypt, "--name=vaulted_password", directory=project.directory).stdout
+    project.write("roles/thing/defaults/main.yml", DEFAULTS + vaulted[vaulted.index("vaulted_") :])
     for name, values in SECRETS.items():
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
         cluster.apply(secret | {"stringData": values}, project.namespace)
@@ -101,6 +107,7 @@ def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
         f"--engine={engine}",
         f"--leader-election-namespace={project.namespace}",
         ANSIBLE_GATHERING="implicit",
+        ANSIBLE_VAULT_PASSWORD_FILE=str(key),
         SMTP_PASSWORD="leakOwn1",
         LICENCE="leakOwn2",
     )

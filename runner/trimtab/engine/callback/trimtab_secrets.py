@@ -50,6 +50,7 @@ class CallbackModule(CallbackBase):
         self._generated: set[str] = set()
         self._names_are_unknown = False
         """The last task generates passwords under names that are templates, as in a loop."""
+        self._holding_templates: set[str] = set()
         self._told: set[str] = set()
         if self._path:
             self._watch_templating()
@@ -60,7 +61,11 @@ class CallbackModule(CallbackBase):
 
         def resolve_and_tell(context: Context, key: str) -> Any:
             value = resolve(context, key)
-            if isinstance(value, str) and _rule.names_a_secret(key):
+            is_text = isinstance(value, str) or hasattr(type(value), "__ENCRYPTED__")
+            if is_text and _rule.names_a_secret(key):
+                self._tell_secrets(_rule.secrets_in_variables({key: str(value)}))
+            # Not the lazy kinds of ansible-core 2.19, where a look would evaluate every key.
+            elif key in self._holding_templates and type(value) in (dict, list):
                 self._tell_secrets(_rule.secrets_in_variables({key: value}))
             return value
 
@@ -119,8 +124,11 @@ class CallbackModule(CallbackBase):
 
     def _tell_literals(self, variables: Mapping[str, Any]) -> None:
         """A template is not evaluated here, since a lookup may do anything."""
-        found = _rule.secrets_in_variables(variables)
-        self._tell_secrets(each for each in found if "{{" not in each and "{%" not in each)
+        for name, value in variables.items():
+            found = set(_rule.secrets_in_variables({name: value}))
+            if templates := {each for each in found if "{{" in each or "{%" in each}:
+                self._holding_templates.add(name)
+            self._tell_secrets(found - templates)
 
     def _tell_secrets(self, secrets: Iterable[str]) -> None:
         new = set(secrets) - self._told
