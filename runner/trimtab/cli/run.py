@@ -64,6 +64,9 @@ def _level(text: str) -> int:
     help="Where run directories go. [default: /tmp/ansible-operator/runner]",
 )
 @click.option("--max-artifacts-size", type=size, help="Cap on all artifacts. [default: 512Mi]")
+@click.option(
+    "--record-rights", type=Path, metavar="FILE", help="Add the rights in use to this ClusterRole."
+)
 @click.option("--health-probe-bind-address", metavar="ADDRESS", help="0 is off. [default: :6789]")
 @click.option("--metrics-bind-address", metavar="ADDRESS", help="0 is off. [default: :8443]")
 @click.option("--metrics-addr", hidden=True)

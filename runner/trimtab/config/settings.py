@@ -30,6 +30,7 @@ class Settings:
     ansible_log_events: Literal["tasks", "everything", "nothing"] = "tasks"
     run_root: Path | None = None
     max_artifacts_size: int = 512 * 2**20
+    record_rights: Path | None = None
 
     # An address left at None gets its usual port if that is free, and is done without if not.
     health_probe_bind_address: str | None = None
@@ -54,7 +55,7 @@ class Settings:
     peer_group: str = "default"
 
     def __post_init__(self) -> None:
-        for name in ("watches_file", "run_root"):
+        for name in ("watches_file", "run_root", "record_rights"):
             if isinstance(path := getattr(self, name), str):
                 object.__setattr__(self, name, Path(path))
         for name in ("ansible_args", "api_server"):

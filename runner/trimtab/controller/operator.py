@@ -86,6 +86,7 @@ class Operator:
         queue = new_queue(base)
         watching = start_watching(base, queue)
         primaries = watching.primaries
+        display.record_rights(watching.dependents)
 
         # queue -> run -> verdict -> status
         reconciler = await new_reconciler(base, watching, engine, artifacts, display)

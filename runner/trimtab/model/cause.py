@@ -24,6 +24,8 @@ class Reason(StrEnum):
     """It became ready, stopped being ready, finished, failed or gained an address."""
     INPUT_CHANGED = "input changed"
     """A Secret or ConfigMap that the role read was created, changed or deleted."""
+    OWNER_OUTDATED = "owner reference outdated"
+    """A dependent names the resource in another version of its kind."""
     RETRY = "retry"
     REQUEUE = "requeue_after"
     CATCH_UP = "catch-up"
@@ -34,6 +36,7 @@ class Reason(StrEnum):
 
 EDITS = (Reason.CREATED, Reason.EDITED, Reason.DELETING, Reason.REQUESTED)
 SWITCHES = (Reason.PAUSED, Reason.RESUMED)
+LOOKS = (*SWITCHES, Reason.OWNER_OUTDATED)
 """These call for a look at the resource, and for no play."""
 
 

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from trimtab.model.cause import Version
 from trimtab.model.objects import GVK, Key
+from trimtab.model.rights import Use
 
 MOST_ENTRIES = 5000
 _LONGEST_ENTRY = 2000
@@ -59,6 +60,8 @@ class Footprint:
     """The resourceVersion that each left, or None for an object that is gone."""
     rights: dict[Right, list[str]] = field(default_factory=dict)
     """With the first tasks that used each."""
+    implied: set[Use] = field(default_factory=set)
+    """With --record-rights: what the server checked besides, such as the rules of a new Role."""
     outside: dict[str, str] = field(default_factory=dict)
     """The tasks that reached, or may have reached, outside the Kubernetes API, and by what."""
     refused: dict[str, str] = field(default_factory=dict)
@@ -74,6 +77,8 @@ class Footprint:
     """By a dependent's UID, how often the run was shown each of its last resourceVersions."""
     wanted: dict[str, bool] = field(default_factory=dict)
     """By UID: False if the run deleted the object, True if it meant to have one that is going."""
+    other_versions: dict[Key, bool] = field(default_factory=dict)
+    """What names the resource as its owner in another version. False if the role wrote that."""
     read_unwatched: bool = False
     """It read dependents before their watch began, and may have missed a change between."""
 
@@ -93,6 +98,14 @@ class Footprint:
             tasks = self.rights.setdefault(right, [])
             if task and task not in tasks and len(tasks) < _TASKS_PER_RIGHT:
                 tasks.append(task)
+
+    def note_implied(self, use: Use) -> None:
+        if self._admits(self.implied, use):
+            self.implied.add(use)
+
+    def note_other_version(self, key: Key, *, by_role: bool) -> None:
+        if self._admits(self.other_versions, key):
+            self.other_versions[key] = self.other_versions.get(key, True) and not by_role
 
     def note_outside(self, task: str, means: str, *, refused: bool = False) -> None:
         tasks = self.refused if refused else self.outside

@@ -1,6 +1,7 @@
 """Tells of each run in the log, and prints Ansible's own text to standard output."""
 
 from trimtab.controller.reconcile.observer import Observer, Run, log
+from trimtab.kube.discovery import Resource
 from trimtab.model.durations import format_duration
 from trimtab.model.objects import Key
 from trimtab.observe.log_stream import STDOUT
@@ -44,6 +45,10 @@ class Console(Observer):
     def switched(self, key: Key, uid: str, paused: bool) -> None:
         message = "Paused" if paused else "Resumed"
         log.info(message, kind=key.gvk.kind, namespace=key.namespace, name=key.name)
+
+    def owner_updated(self, key: Key, dependent: Key, resource: Resource) -> None:
+        facts = {"owner": str(key), "version": key.gvk.version}
+        log.info("Updated an owner reference", dependent=str(dependent), **facts)
 
     def status_refused(self, key: Key, uid: str, message: str) -> None:
         log.error(message, kind=key.gvk.kind, namespace=key.namespace, name=key.name)

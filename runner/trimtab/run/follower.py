@@ -7,7 +7,8 @@ from collections.abc import Iterable
 import structlog
 
 from trimtab.engine import Event
-from trimtab.model.footprint import Footprint
+from trimtab.model.footprint import MOST_ENTRIES, Footprint
+from trimtab.model.rights import Lack
 from trimtab.run.masking import Findings, Masker
 from trimtab.run.messages import AtTask, Order, Printed, Replayed, Silent
 from trimtab.run.narrator import Narrator
@@ -17,10 +18,13 @@ from trimtab.run.progress import Progress
 from trimtab.run.tasks import Tasks
 from trimtab.run.transcript import Transcript
 from trimtab.run.uplink import Uplink
-from trimtab.run.verdict import Judge
+from trimtab.run.verdict import Judge, Verdict
 
 log = structlog.get_logger(logger_name="engine")
 
+_MOST_RULES = 8
+_TELLING = 150
+"""So much of a task's name is whole, wherever it was cut."""
 _QUOTED_IN_VERDICTS = (
     "runner_on_failed",
     "runner_item_on_failed",
@@ -38,6 +42,7 @@ class Follower:
         self._transcript = Transcript(verbose=order.options.raw_output)
         self._heard = self._elapsed
         self.profile = Profile(time.time() - self._elapsed)
+        self._lacks: dict[tuple[Lack, str], None] = {}
         self._alarm: asyncio.TimerHandle | None = None
         if order.settings.silent_run_warning:
             self._check_silence()
@@ -56,6 +61,27 @@ class Follower:
             self._show(MaskedEvent(event, self._mask))
         except Exception:
             log.exception("An event could not be shown")
+
+    def lacked(self, lack: Lack) -> None:
+        def note(task: str) -> None:
+            if len(self._lacks) < MOST_ENTRIES:
+                self._lacks[lack, task] = None
+
+        self.tasks.attribute(time.time(), note)
+
+    def missing_rules(self, verdict: Verdict) -> list[str]:
+        """Call it after `stop`. A refusal that a task has put up with is not why the run failed."""
+        failed = {
+            self._mask(f.task)[:_TELLING] for f in verdict.failures if f.handling != "ignored"
+        }
+        lacks = [
+            lack
+            for lack, task in self._lacks
+            if not failed or self._mask(task)[:_TELLING] in failed
+        ]
+        lines = list(dict.fromkeys(map(str, lacks)))
+        more = len(lines) - _MOST_RULES
+        return lines[:_MOST_RULES] + [f"and {more} more rules"] * (more > 0)
 
     def printed(self) -> Printed:
         return Printed(self._transcript.first, self._transcript.entries(self._mask))

@@ -35,6 +35,7 @@ from trimtab.run.masking import Masker
 from trimtab.run.messages import Order, Report, failure
 from trimtab.run.proxy.client import RunClient
 from trimtab.run.proxy.entrances import Entrances
+from trimtab.run.proxy.implied import RecordingClient
 from trimtab.run.proxy.server import Proxy
 from trimtab.run.proxy.session import Session
 from trimtab.run.uplink import Uplink
@@ -70,6 +71,7 @@ class _Run:
         self._findings = FindingsFile("TRIMTAB_FINDINGS")
         self._witnessed = FindingsFile(REPORT_VARIABLE)
         self._follower = Follower(order, session.mask, session.uplink, session.footprint)
+        session.on_lack = self._follower.lacked
         self._planner: Planner | None = None
         self._client = self._new_client()
         self._client.on_ended = self._follower.profile.called
@@ -85,6 +87,8 @@ class _Run:
 
     def _new_client(self) -> RunClient:
         order, session, on_request = self._order, self._session, self._follower.tasks.requested
+        if order.settings.record_rights:
+            return RecordingClient(order, session.uplink, self._follower.tasks)
         if not order.plan:
             return RunClient(order, session.uplink, on_request)
         from trimtab.run.planning.planner import Planner  # which an operator has no use for
@@ -206,7 +210,8 @@ class _Run:
         follower.stop(self._witnessed.read())
         verdict = follower.judge.verdict(ending.code, ending.problem)
         if not verdict.succeeded:
-            message = "\n".join([verdict.message, *hints(variables, verdict.message)])
+            advice = [*hints(variables, verdict.message), *follower.missing_rules(verdict)]
+            message = "\n".join([verdict.message, *advice])
             verdict = replace(verdict, message=mask(message))
         failures = tuple(
             replace(each, task=mask(each.task), message=mask(each.message))

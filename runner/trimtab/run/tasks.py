@@ -5,11 +5,13 @@ whose time tells which of the two made it.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from math import inf
 
 from trimtab.engine.interface import Event, moment_of
 from trimtab.model.footprint import MOST_ENTRIES, Footprint, Right
+from trimtab.model.rights import Use
 from trimtab.run.masking import Findings, Masker
 
 _INTO_THE_CLUSTER = ("attach", "exec", "portforward", "proxy")
@@ -21,13 +23,20 @@ class Tasks:
     def __init__(self, footprint: Footprint, mask: Masker) -> None:
         self._footprint, self._mask = footprint, mask
         self._task = ""
-        self._requests: deque[tuple[float, Right]] = deque()
+        self._requests: deque[tuple[float, Callable[[str], None]]] = deque()
 
     def requested(self, right: Right, now: float) -> None:
         """`now` is in seconds since 1970, like the time of an event."""
-        self._requests.append((now, right))
+        self.attribute(now, partial(self._charge, right))
+
+    def implied(self, use: Use, now: float) -> None:
+        self.attribute(now, lambda task: self._footprint.note_implied(use._replace(purpose=task)))
+
+    def attribute(self, now: float, note: Callable[[str], None]) -> None:
+        """Have `note` called with the name of the task that is under way, once that is known."""
+        self._requests.append((now, note))
         if len(self._requests) > MOST_ENTRIES:
-            self._charge(self._requests.popleft()[1])
+            self._requests.popleft()[1](self._task)
 
     def observe(self, event: Event) -> None:
         if event.get("event") == "playbook_on_task_start":
@@ -41,6 +50,7 @@ class Tasks:
         self._end_task(inf)
         # Once more: a task may be named after a value that only later went into a Secret.
         footprint.rights = {right: mask.within(names) for right, names in footprint.rights.items()}
+        footprint.implied = {use._replace(purpose=mask(use.purpose)) for use in footprint.implied}
         footprint.outside = {mask(name): means for name, means in footprint.outside.items()}
 
     def _take(self, witnessed: Iterable[Findings]) -> None:
@@ -61,9 +71,9 @@ class Tasks:
 
     def _end_task(self, moment: float) -> None:
         while self._requests and self._requests[0][0] < moment:
-            self._charge(self._requests.popleft()[1])
+            self._requests.popleft()[1](self._task)
 
-    def _charge(self, right: Right) -> None:
-        self._footprint.note_right(right, self._task)
+    def _charge(self, right: Right, task: str) -> None:
+        self._footprint.note_right(right, task)
         if right.resource.partition("/")[2] in _INTO_THE_CLUSTER:
-            self._footprint.note_outside(self._task, right.resource)
+            self._footprint.note_outside(task, right.resource)

@@ -8,7 +8,7 @@ import pytest
 
 from support.cluster import Cluster, unique
 from support.gate import GATE_TASK, Gate
-from support.operator import ANYTHING, conditions
+from support.operator import ANYTHING, ENGINE, conditions
 from support.relay import TRIMTAB, invoke, naming, replica_name, replicas, rule
 from support.waiting import eventually
 from trimtab.model.objects import GVK, Key
@@ -245,6 +245,7 @@ class TestOneRunner:
         assert all(each["metadata"].get("annotations", {}).get(PAUSED) != "true" for each in things)
 
 
+@pytest.mark.slow
 def test_an_upgrade_is_staged(project, cluster):
     project.watch(TASKS)
     scope = ["-A", f"--operator-namespace={project.namespace}"]
@@ -256,8 +257,12 @@ def test_an_upgrade_is_staged(project, cluster):
     wait_announced(project)
 
     invoke(cluster, "pause", "--all", *scope, "--reason=upgrade", "--wait")
-    old.stop()
     project.role("thing", TASKS.replace("RELEASE", "NEXT"))
+    command = [*TRIMTAB, "plan", f"--engine={ENGINE}", "-n", project.namespace, "-l", "ring"]
+    env = cluster.env | {"ANSIBLE_GATHERING": "explicit"}
+    plan = subprocess.run(command, cwd=project.directory, env=env, capture_output=True, text=True)
+    assert plan.returncode == 1 and plan.stdout.count("page: p NEXT") == 2, plan
+    old.stop()
     new = project.start(*project.election(20))
     wait_announced(project)
 

@@ -10,11 +10,13 @@ from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.artifacts import Artifacts
 from trimtab.controller.reconcile.observer import Observer, Observers
 from trimtab.controller.status.events import EventPublisher
+from trimtab.controller.watch.dependents import Dependents
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.kube.reviews import Reviewer
 from trimtab.observe.console import Console
 from trimtab.observe.gauges import Gauges
 from trimtab.observe.metrics import Metrics
+from trimtab.observe.rights import RightsRecorder
 from trimtab.observe.run_events import RunEvents
 from trimtab.observe.scrape import metrics_app, metrics_tls
 from trimtab.system import listeners
@@ -29,6 +31,21 @@ class Display:
         self.observers = Observers([*own, *observers])
         base.supervisor.on_restart = lambda part: self.metrics.restarts.labels(part).inc()
         base.supervisor.auxiliary("Event publisher", events.run)
+
+    def record_rights(self, dependents: Dependents) -> None:
+        base = self._base
+        if file := base.settings.record_rights:
+            recorder = RightsRecorder(
+                file,
+                base.settings,
+                base.watches,
+                base.discovery,
+                dependents.followed,
+                base.warnings,
+            )
+            self.observers.append(recorder)
+            base.supervisor.auxiliary("record of rights", recorder.run)
+            base.supervisor.on_shutdown("record of rights", recorder.close)
 
     async def serve(
         self,

@@ -26,7 +26,7 @@ class Retry:
 
 @dataclass(frozen=True)
 class Unplayed:
-    """It is paused, or was only resumed. Its causes and its timer stay for the next play."""
+    """It is paused, or only needed a look. Its causes and its timer stay for the next play."""
 
 
 Outcome = Done | Again | Retry | Unplayed

@@ -16,7 +16,7 @@ from enum import IntEnum
 from trimtab.controller.queue.loops import Loops
 from trimtab.controller.queue.outcome import Again, Done, Result, Retry, Unplayed
 from trimtab.model.backoff import Backoff
-from trimtab.model.cause import EDITS, SWITCHES, Cause, Reason
+from trimtab.model.cause import EDITS, LOOKS, Cause, Reason
 from trimtab.model.objects import GVK, Key, reaches
 
 RETRY = Backoff(first=1, longest=300)
@@ -138,7 +138,7 @@ class Schedule:
             self.add(key, cause, now)
 
     def _park(self, ticket: Ticket, entry: _Entry) -> None:
-        entry.parked = tuple(each for each in ticket.causes if each.reason not in SWITCHES)
+        entry.parked = tuple(each for each in ticket.causes if each.reason not in LOOKS)
         if entry.overtaken:
             self._set_timer(ticket.key, entry, *entry.overtaken)
 
@@ -167,7 +167,7 @@ class Schedule:
         if not (entry := self._entries.get(key)):
             return None
         for cause in (*entry.causes, *entry.parked):
-            if cause.reason not in SWITCHES:
+            if cause.reason not in LOOKS:
                 return 0, cause
         return (max(entry.timer[0] - now, 0), entry.timer[1]) if entry.timer else None
 

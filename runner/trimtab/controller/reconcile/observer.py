@@ -16,6 +16,7 @@ import structlog
 
 from trimtab.config.watch import Watch
 from trimtab.controller.queue.schedule import Ticket
+from trimtab.kube.discovery import Resource
 from trimtab.model.objects import Key, Object
 from trimtab.run.messages import Line, Printed, Report
 from trimtab.run.options import Options
@@ -73,6 +74,9 @@ class Observer:
 
     def switched(self, key: Key, uid: str, paused: bool) -> None:
         """A pause has taken hold, with no run in flight, or has ended."""
+
+    def owner_updated(self, key: Key, dependent: Key, resource: Resource) -> None:
+        """A dependent now names its owner in the version that is watched."""
 
     def status_refused(self, key: Key, uid: str, message: str) -> None:
         """A verdict could not be stored, so the resource's conditions are out of date."""

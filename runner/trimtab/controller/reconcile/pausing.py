@@ -11,7 +11,7 @@ from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.status import conditions
 from trimtab.controller.status.writer import StatusRefusedError, Writer
 from trimtab.model import objects, steering
-from trimtab.model.cause import SWITCHES, Cause, Reason
+from trimtab.model.cause import LOOKS, Cause, Reason
 from trimtab.model.objects import Object
 
 
@@ -27,7 +27,7 @@ async def admit(ticket: Ticket, obj: Object, writer: Writer) -> Ticket | None:
         await writer.drop_condition(conditions.PAUSED)
         if writer.latest and steering.is_paused(writer.latest):
             return None  # paused anew, and whoever did that may have relied on the condition
-    causes = [cause for cause in ticket.causes if cause.reason not in SWITCHES]
+    causes = [cause for cause in ticket.causes if cause.reason not in LOOKS]
     if not causes:
         return None
     if steering.is_requested(obj) and all(each.reason != Reason.REQUESTED for each in causes):

@@ -16,18 +16,20 @@ from trimtab.controller.queue.schedule import RETRY, Ticket
 from trimtab.controller.reconcile import pausing
 from trimtab.controller.reconcile.deletion import DeletedError
 from trimtab.controller.reconcile.observer import Run
+from trimtab.controller.reconcile.owner_versions import OwnerVersions
 from trimtab.controller.reconcile.runs import Runs
 from trimtab.controller.status import conditions, kinds
 from trimtab.controller.status.writer import StatusRefusedError, Writer, Writers
 from trimtab.controller.watch.dependents import Dependents
-from trimtab.kube.errors import KubeError
+from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.fence import LeaseFence
 from trimtab.model import objects, steering
-from trimtab.model.cause import SWITCHES, Reason
+from trimtab.model.cause import LOOKS, SWITCHES, Reason
 from trimtab.model.durations import format_duration
 from trimtab.model.footprint import Place
 from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
+from trimtab.model.rights import lacks_in
 from trimtab.run.messages import Report
 
 log = structlog.get_logger(logger_name="reconciler")
@@ -58,11 +60,16 @@ class _Conclusion:
 
 class Reconciler:
     def __init__(
-        self, watches: Sequence[Watch], writers: Writers, dependents: Dependents, runs: Runs
+        self,
+        watches: Sequence[Watch],
+        writers: Writers,
+        dependents: Dependents,
+        runs: Runs,
     ) -> None:
         self._watches = {watch.gvk: watch for watch in watches}
         self._owner_kinds = {watch.gvk.group_kind for watch in watches}
         self._writers, self._dependents, self._runs = writers, dependents, runs
+        self._owner_versions = OwnerVersions(writers, dependents, runs.observers)
         self._unwritten: dict[Key, _Conclusion] = {}
         self._turns: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
@@ -84,13 +91,14 @@ class Reconciler:
     def forget(self, key: Key) -> None:
         self._unwritten.pop(key, None)
         self._dependents.inputs.keep_only(key)
+        self._owner_versions.forget(key)
         self._runs.forget(key)
 
     async def _reconcile(self, ticket: Ticket, fence: LeaseFence, result: Result) -> Outcome:
         """What is read and changed goes into `result` at once: it counts if a later step fails."""
         key, watch = ticket.key, self._watches[ticket.key.gvk]
         reasons = {cause.reason for cause in ticket.causes}
-        if reasons - {Reason.RETRY, *SWITCHES}:
+        if reasons - {Reason.RETRY, *LOOKS}:
             self._unwritten.pop(key, None)
         writer = await self._writers.open(watch, key, fence)
         if not (writer and (obj := writer.latest) and watch.has_work_for(obj)):
@@ -98,6 +106,8 @@ class Reconciler:
         if not reasons.isdisjoint(SWITCHES):
             self._runs.switched(key, objects.uid(obj), paused=steering.is_paused(obj))
         if not (admitted := await pausing.admit(ticket, obj, writer)):
+            if not steering.is_paused(obj):
+                await self._owner_versions.update(key, objects.uid(obj), fence)
             return Unplayed()
         ticket = admitted
         result.read = objects.uid(obj), objects.generation(obj)
@@ -120,6 +130,9 @@ class Reconciler:
         changed = bool(recap and recap.changed)
         result.effect = Effect({write.key for write in report.footprint.writes}, changed)
         try:
+            await self._owner_versions.update(
+                key, owner.uid, fence, report.footprint.other_versions
+            )
             return await self._conclude(key, _conclusion(run, report), writer)
         finally:
             self._runs.finish(run, report)
@@ -127,12 +140,23 @@ class Reconciler:
     async def _prepare(self, run: Run, writer: Writer, *, edited: bool) -> None:
         watch = run.watch
         if watch.finalizer:
-            await writer.add_finalizer(watch.finalizer.name)
+            await self._add_finalizer(watch, watch.finalizer.name, writer)
         if conditions.has_new_spec(run.resource, edited=edited):
             with suppress(StatusRefusedError):  # the role's work matters more than the news of it
                 await writer.set_conditions(conditions.started(standard=watch.standard_conditions))
         for gvk, namespace in kinds.recorded(run.resource) if writer.writes_status else ():
             await self._dependents.follow_recorded(watch, run.key, Key(gvk, namespace, ""))
+
+    async def _add_finalizer(self, watch: Watch, name: str, writer: Writer) -> None:
+        try:
+            await writer.add_finalizer(name)
+        except ApiError as error:
+            if lacks := lacks_in(str(error)):  # no run will start, and the resource should say why
+                message = "\n".join([f"Cannot add the finalizer {name}", *map(str, lacks)])
+                wanted = conditions.failed(message, None, standard=watch.standard_conditions)
+                with suppress(StatusRefusedError, ApiError):
+                    await writer.set_conditions(wanted)
+            raise
 
     async def _conclude(self, key: Key, conclusion: _Conclusion, writer: Writer) -> Outcome:
         self._unwritten[key] = conclusion

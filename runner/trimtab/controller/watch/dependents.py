@@ -17,9 +17,10 @@ from trimtab.controller.trigger.inputs import Inputs
 from trimtab.controller.watch.informer import Cluster, Informer, Subscription
 from trimtab.controller.watch.triggers import Triggers
 from trimtab.kube.errors import ApiError
-from trimtab.model.cause import Reason
+from trimtab.model.cause import Cause, Reason
 from trimtab.model.objects import GVK, Key, labels
 from trimtab.model.snapshot import Snapshot
+from trimtab.model.versions import in_other_version, rank
 
 Spawn = Callable[[str, Callable[[], Awaitable[None]]], None]
 
@@ -45,6 +46,10 @@ class Dependents:
         self._echoing = {watch.gvk for watch in watches if watch.trigger_on_own_writes}
         self._subscription = Subscription(self._keeps, self._on_change, _WATCH_SECONDS)
         self._informers: dict[tuple[GVK, str], Informer] = {}
+        kinds = sorted((watch.gvk for watch in watches), key=lambda gvk: rank(gvk.version))
+        self._newest = {gvk.group_kind: gvk for gvk in kinds}.values()
+        self._outdated: dict[str, set[Key]] = {}
+        """By a resource's UID, the dependents that name it in another version than the newest."""
 
     async def follow(self, gvk: GVK, namespace: str) -> bool:
         """Have a kind followed in a namespace, and say if that had not been so until now.
@@ -77,6 +82,16 @@ class Dependents:
         if served.watchable and follows(watch, resource, place):
             await self.follow(place.gvk, place.namespace)
 
+    def followed(self) -> list[tuple[GVK, str]]:
+        return list(self._informers)
+
+    def outdated(self, owner_uid: str) -> list[Key]:
+        return sorted(self._outdated.get(owner_uid, ()))
+
+    def report_outdated(self, resource: Key) -> None:
+        if resource in self._primaries:
+            self._triggers.submit(resource, Cause(Reason.OWNER_OUTDATED))
+
     def knows(self, gvk: GVK, namespace: str) -> bool:
         """Say whether `follow` would have nothing to do."""
         place = self._place(gvk, namespace)
@@ -103,11 +118,34 @@ class Dependents:
         owners = possible_owners(self._watches, key, obj)
         return any(owners) or bool(self.inputs.readers(key, labels(obj)))
 
+    def _note_versions(
+        self, key: Key, before: Mapping[str, Any] | None, after: Mapping[str, Any] | None
+    ) -> None:
+        def owners(obj: Mapping[str, Any] | None) -> dict[str, Key]:
+            return {
+                each["uid"]: Key(gvk, key.namespace, each["name"])
+                for gvk in self._newest
+                for each in (in_other_version(obj, gvk) if obj else ())
+            }
+
+        present = owners(after)
+        for uid in (owners(before).keys() - present.keys()) & self._outdated.keys():
+            self._outdated[uid].discard(key)
+            if not self._outdated[uid]:
+                del self._outdated[uid]
+        for uid, owner in present.items():
+            if key not in (known := self._outdated.setdefault(uid, set())):
+                known.add(key)
+                for resource in {owner, owner._replace(namespace="")}:  # it may be cluster-scoped
+                    self.report_outdated(resource)
+
     def _on_change(self, change: Change) -> None:
         if change.before == change.after:
             return
         key, owners, readers = change.key, set[Key](), set[Key]()
-        for obj in (change.latest, *([change.before.content()] if change.before else [])):
+        before = change.before.content() if change.before else None
+        self._note_versions(key, before, change.latest if change.after else None)
+        for obj in filter(None, (change.latest, before)):
             owners.update(possible_owners(self._watches, key, obj))
             readers.update(self.inputs.readers(key, labels(obj)))
         disowned = owners - set(possible_owners(self._watches, key, change.latest))

@@ -16,6 +16,7 @@ from trimtab.kube.route import Call
 from trimtab.model.cause import Version
 from trimtab.model.footprint import UNANSWERED
 from trimtab.run.proxy import results
+from trimtab.run.proxy.denials import lacks_behind
 from trimtab.run.proxy.entrances import Entrances, credential_of
 from trimtab.run.proxy.messages import Answer, asking_for_json, end_to_end
 from trimtab.run.proxy.owners import Owners
@@ -80,7 +81,11 @@ class Proxy:
             return not_a_live_run()
         session.connections.add(connection)
         try:
-            return await self._forward(request, session)
+            response = await self._forward(request, session)
+            if response.status == 403:
+                for lack in await lacks_behind(request, response, self._discovery):
+                    session.on_lack(lack)
+            return response
         except FencedError as error:
             return refusal(403, "Forbidden", str(error))
         except UnreachableError as error:

@@ -1,6 +1,7 @@
 """One run's access to the API, and the record of what it did with it."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from trimtab.config.watch import Watch
@@ -8,6 +9,7 @@ from trimtab.kube.route import Fence
 from trimtab.model.footprint import Footprint
 from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
+from trimtab.model.rights import Lack
 from trimtab.run.masking import Masker
 from trimtab.run.proxy.borrowed import Borrowed
 from trimtab.run.proxy.rebase import Bases
@@ -24,6 +26,9 @@ class Session:
     mask: Masker
     token: str = field(repr=False)
     uplink: Uplink
+
+    on_lack: Callable[[Lack], None] = lambda _: None
+    """Is told of each rule for want of which the play has been refused."""
 
     footprint: Footprint = field(default_factory=Footprint)
     write_count: int = 0

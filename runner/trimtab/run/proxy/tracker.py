@@ -15,6 +15,7 @@ from trimtab.model.footprint import Write
 from trimtab.model.objects import SECRET, Key, Object
 from trimtab.model.ownership import OWNER_NAME
 from trimtab.model.snapshot import Snapshot
+from trimtab.model.versions import in_other_version
 from trimtab.run.messages import Wrote
 from trimtab.run.proxy.messages import Answer, json_object
 from trimtab.run.proxy.session import Session
@@ -81,7 +82,13 @@ class RequestTracker:
                 if self.session.owner.may_need(key, obj):
                     self.session.borrowed.keep(key.gvk.kind, key.namespace, key.name)
         self._note_stage_seen(obj)
+        self.note_owner_version(obj)
         self._hide(obj)
+
+    def note_owner_version(self, obj: Object, *, by_role: bool = False) -> None:
+        owner = self.session.owner
+        if any(each["uid"] == owner.uid for each in in_other_version(obj, owner.key.gvk)):
+            self.session.footprint.note_other_version(self._key(obj), by_role=by_role)
 
     def note_amended(self, obj: Object) -> None:
         """The proxy's own follow-up to a write is the run's doing too."""

@@ -7,7 +7,7 @@ from trimtab.kube.client import Client
 from trimtab.kube.route import Call
 from trimtab.model import objects
 from trimtab.model.objects import Key, Object
-from trimtab.model.ownership import renounces_owners, restates
+from trimtab.model.ownership import references, renounces_owners, restates
 from trimtab.run.proxy.body import Body, read_body
 from trimtab.run.proxy.messages import Answer
 from trimtab.run.proxy.owners import Owners
@@ -65,6 +65,10 @@ class Writer:
                 await self._keep(key, live, owners)
         if not answer.ok or not (written := next(answer.objects(), None)):
             return answer
+        # With its UID, it is the object as it was read, and its owners are not the role's words.
+        if references(body.content) and not body.metadata.get("uid"):
+            named = {each.get("uid") for each in references(body.content)}
+            self.tracker.note_owner_version(written, by_role=owners.session.owner.uid in named)
         key, settled = Key.of(self.tracker.key.gvk, written), written
         if answer.status == 201 and _is_apply(call):
             settled = await owners.end_interim(key, call, body, written)
