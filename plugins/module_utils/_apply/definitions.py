@@ -39,7 +39,7 @@ def dropped_fields(
         try:
             stored = client.list(api_version, live["spec"]["names"]["kind"])
         except ApiError as error:
-            fields = some_of(sorted(_gaps(old, new, "")))
+            fields = some_of(sorted(schemas.gaps(old, new)))
             yield f"{crd}: drops {fields}, and the resources cannot be checked for it: {error}"
             return
         for obj in stored:
@@ -76,20 +76,8 @@ def _narrowed(live: Object, wanted: Object) -> Iterator[tuple[str, Object, Objec
         stored_as = [each["name"] for each in wanted["spec"]["versions"] if each.get("storage")]
         pairs += [(name, stored) for name in served for stored in stored_as if name != stored]
     for before, after in pairs:
-        if any(_gaps(old[before], new[after], "")):
+        if any(schemas.gaps(old[before], new[after])):
             yield before, old[before], new[after]
-
-
-def _gaps(old: Object, new: Object, path: str) -> Iterator[str]:
-    """Yield the fields that one schema keeps and the other prunes."""
-    if old == new or new is ANYTHING:
-        return
-    if "items" in old or "items" in new:
-        yield from _gaps(schemas.item(old), schemas.item(new), f"{path}[]")
-    for key in (*{*(old.get("properties") or ()), *(new.get("properties") or ())}, None):
-        if (before := schemas.child(old, key)) is not None and (path or key not in HEADER):
-            field, after = f"{path}.{key or '*'}".lstrip("."), schemas.child(new, key)
-            yield from [field] if after is None else _gaps(before, after, field)
 
 
 def _pruned(value: Any, old: Object, new: Object, path: str) -> Iterator[str]:

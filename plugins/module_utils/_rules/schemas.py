@@ -83,6 +83,18 @@ def faults(value: Any, schema: Object, rules: Collection[str], path: str = "") -
                 yield from faults(each, own, rules, _join(path, key))
 
 
+def gaps(old: Object, new: Object, path: str = "") -> Iterator[str]:
+    """Yield the fields that one schema keeps and the other prunes."""
+    if old == new or new is ANYTHING:
+        return
+    if "items" in old or "items" in new:
+        yield from gaps(item(old), item(new), f"{path}[]")
+    for key in (*{*(old.get("properties") or ()), *(new.get("properties") or ())}, None):
+        if (before := child(old, key)) is not None and (path or key not in HEADER):
+            field, after = f"{path}.{key or '*'}".lstrip("."), child(new, key)
+            yield from [field] if after is None else gaps(before, after, field)
+
+
 def _broken(value: Any, schema: Object, rules: Collection[str], path: str) -> Iterator[Fault]:
     if not (own := {rule: schema[rule] for rule in rules if rule in schema}):
         return

@@ -10,10 +10,13 @@ from trimtab.errors import TrimtabError
 
 # Each is `trimtab.cli.<name>:<name>`. Loading only the one in use keeps the runner small.
 _COMMANDS = (
+    "add",
     "check",
+    "generate",
     "get",
     "init",
     "logs",
+    "package",
     "pause",
     "plan",
     "reconcile",

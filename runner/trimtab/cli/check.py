@@ -22,20 +22,18 @@ _COLOURS = {"error": "red", "warning": "yellow"}
     "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default="."
 )
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@click.option("--since", metavar="GIT_REF", help="Compare the CRDs with those of this commit.")
 @click.pass_context
-def check(context: click.Context, folder: Path, output: str) -> None:
+def check(context: click.Context, folder: Path, output: str, since: str | None) -> None:
     """Check the operator project in FOLDER, offline. Exit 1 if it has errors."""
-    try:
-        findings = check_project(folder, parse_run_arguments)
-    except OSError as error:
-        raise TrimtabError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    findings = check_project(folder, parse_run_arguments, since=since)
     counts = {name: sum(each.severity == name for each in findings) for name in _COLOURS}
     if output == "json":
         report = {f"{name}s": count for name, count in counts.items()}
         click.echo(json.dumps({**report, "findings": [*map(_as_json, findings)]}, indent=2))
     else:
         totals = ", ".join(f"{n} {name}{'' if n == 1 else 's'}" for name, n in counts.items())
-        lines = [*map(_as_text, findings), totals if findings else "No problems found."]
+        lines = [*map(as_text, findings), totals if findings else "No problems found."]
         click.echo("\n".join(lines), color=False if os.environ.get("NO_COLOR") else None)
     context.exit(1 if counts["error"] else 0)
 
@@ -61,7 +59,7 @@ def _as_json(finding: Finding) -> dict[str, object]:
     return {"file": str(finding.place.file), "line": finding.place.line, **fields}
 
 
-def _as_text(finding: Finding) -> str:
+def as_text(finding: Finding) -> str:
     place = f"{_printable(str(finding.place.file))}:{finding.place.line}:"
     severity = click.style(f"{finding.severity}:", fg=_COLOURS[finding.severity])
     return (

@@ -29,6 +29,15 @@ UNKNOWN = Shape()
 def shape_of(gvk: GVK, document: Mapping[str, Any]) -> Shape | None:
     """Read a kind from an OpenAPI v3 document, or give None if it is not there."""
     schemas = document.get("components", {}).get("schemas", {})
+    wanted = {"group": gvk.group, "version": gvk.version, "kind": gvk.kind}
+    for schema in schemas.values():
+        if wanted in schema.get("x-kubernetes-group-version-kind", ()):
+            return shape_of_schema(schema, schemas)
+    return None
+
+
+def shape_of_schema(root: Mapping[str, Any], schemas: Mapping[str, Any] | None = None) -> Shape:
+    """`schemas` are those that a reference may name."""
     named: dict[str, Shape] = {}
 
     def read(schema: Mapping[str, Any]) -> Shape:
@@ -37,7 +46,7 @@ def shape_of(gvk: GVK, document: Mapping[str, Any]) -> Shape | None:
             if name := part.get("$ref", "").rpartition("/")[2]:
                 if name not in named:
                     named[name] = Shape()  # before its parts, which may lead back to it
-                    fill(named[name], schemas.get(name, {}))
+                    fill(named[name], (schemas or {}).get(name, {}))
                 return named[name]
         return fill(Shape(), schema)
 
@@ -49,8 +58,4 @@ def shape_of(gvk: GVK, document: Mapping[str, Any]) -> Shape | None:
             shape.items = read(items)
         return shape
 
-    wanted = {"group": gvk.group, "version": gvk.version, "kind": gvk.kind}
-    for schema in schemas.values():
-        if wanted in schema.get("x-kubernetes-group-version-kind", ()):
-            return read(schema)
-    return None
+    return read(root)

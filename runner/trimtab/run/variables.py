@@ -8,13 +8,13 @@ from typing import Any
 from trimtab.config.watch import Watch
 from trimtab.engine.names import known
 from trimtab.model import objects, steering
-from trimtab.model.objects import MAX_DEPTH, Key, Object
+from trimtab.model.objects import GVK, MAX_DEPTH, Key, Object
 from trimtab.model.shapes import UNKNOWN, Shape
 from trimtab.run.snake_case import convert_keys, depends_on_shape, snake_case
 
 TOO_DEEP = f"The resource is nested more than {MAX_DEPTH} levels deep"
 
-_META = "ansible_operator_meta"
+META = "ansible_operator_meta"
 _JINJA = re.compile(r"\{[{%]")
 
 
@@ -50,11 +50,11 @@ def extra_vars(
     own = {**watch.vars, **(watch.finalizer.vars if finalizing and watch.finalizer else {})}
 
     key = Key.of(watch.gvk, obj)
-    whole = re.sub(r"[.-]", "_", f"_{key.gvk.group}_{key.gvk.kind.lower()}")
+    whole = whole_name(key.gvk)
     # Extra vars outrank the inventory, so Ansible's own could redirect or re-identify the play.
     values = {name: value for name, value in parameters.items() if not known.may_be_reserved(name)}
     values |= {
-        _META: {"name": key.name, "namespace": key.namespace},
+        META: {"name": key.name, "namespace": key.namespace},
         # A role that copies its resource's annotations must not restart pods for ours.
         whole: {**steering.unsteered(obj), "spec": spec},
         f"{whole}_spec": spec,
@@ -80,12 +80,17 @@ def extra_vars(
     )
 
 
+def whole_name(gvk: GVK) -> str:
+    """Return the variable that holds the whole resource."""
+    return re.sub(r"[.-]", "_", f"_{gvk.group}_{gvk.kind.lower()}")
+
+
 def _spec(obj: Mapping[str, Any]) -> Object:
     return obj["spec"] if isinstance(obj.get("spec"), dict) else {}
 
 
 def _is_contested(name: str, own: Mapping[str, Any]) -> bool:
-    if name in own or name == _META:  # the operator's choice, which wins over any spec
+    if name in own or name == META:  # the operator's choice, which wins over any spec
         return name in known.ALWAYS_SHADOWED
     return name in known.SHADOWED or known.may_be_reserved(name)
 

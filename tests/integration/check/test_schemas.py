@@ -39,7 +39,7 @@ def test_the_server_agrees(cluster, namespace, tmp_path, schema, words):
     definition = crd(group, "Site", schema={"type": "object", "properties": {"status": schema}})
     scaffold = Scaffold(tmp_path, group=group)
     scaffold.write("config/crd.yaml", yaml.safe_dump(definition))
-    said = [each.message for each in scaffold.findings()]
+    said = [each.message for each in scaffold.findings() if each.check == "crd"]
     assert [words in message for message in said] == ([True] if words else []), said
 
     cluster.apply(definition)

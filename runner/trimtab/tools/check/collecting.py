@@ -7,6 +7,9 @@ from pathlib import Path
 from trimtab.tools.check import documents, kustomize
 from trimtab.tools.check.manifests import Manifest, Manifests, objects_in
 
+PACKAGED = "Written by trimtab package"
+"""Starts the first line of a package's files, which are no source of the project's."""
+
 _ROOTS = ("config/default", "config", "deploy", ".")
 _OTHER_FOLDERS = {
     *("collections", "library", "molecule", "playbooks", "roles"),
@@ -19,6 +22,7 @@ def load_manifests() -> Manifests:
     root = next(filter(None, (kustomize.file_in(Path(folder)) for folder in _ROOTS)), None)
     loose = list(_scan(Manifests() if root else found))
     found.deployed = kustomize.render(root, found) if root else loose
+    found.is_kustomized = bool(root)
     found.crds = [m for m in (*found.deployed, *loose) if m.kind == "CustomResourceDefinition"]
     return found
 
@@ -38,4 +42,4 @@ def _is_manifest(file: Path) -> bool:
     except OSError:
         return False
     is_template = b"{{" in content and documents.read_or_nothing(file) is None
-    return b"apiVersion" in content and not is_template
+    return b"apiVersion" in content and not is_template and PACKAGED.encode() not in content[:100]

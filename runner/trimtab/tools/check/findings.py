@@ -32,6 +32,11 @@ class Finding:
         return cls(Place(file, line), severity, "watches", *split_remedy(words))
 
 
+def relative(file: Path) -> Path:
+    """Return a path as the project's author knows it."""
+    return file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+
+
 def split_remedy(text: str) -> tuple[str, str]:
     parts = re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)
     return parts[0], parts[1] if len(parts) > 1 else "Correct this line."

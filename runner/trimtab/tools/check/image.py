@@ -18,6 +18,8 @@ _REQUIREMENTS = ("requirements.yml", "requirements.yaml", "collections/requireme
 
 @dataclass
 class Image:
+    file: Path | None = None
+    steps: list[Instruction] = field(default_factory=list)
     recipe: str = ""
     stages: list[Stage] = field(default_factory=list)
     """Those that are built on the operator base image."""
@@ -41,9 +43,15 @@ class Image:
         if recipe := next(filter(Path.is_file, map(Path, _RECIPES)), None):
             with suppress(UnreadableError):
                 steps = list(instructions(recipe, documents.read_text(recipe)))
+                image.file, image.steps = recipe, steps
                 image.recipe = "\n".join(f"{each.text}\n{each.heredoc}" for each in steps)
                 image.stages, image.entrypoint = operator_stages(steps), _entrypoint(steps)
         return image
+
+    @property
+    def is_ansible_operator(self) -> bool:
+        """Say whether it is still built on that image, which lacks the collection trimtab.k8s."""
+        return bool(self.stages) and "ansible" in self.stages[-1].base.rpartition("/")[2]
 
     def may_install(self, name: str) -> bool:
         """Say whether the image may get this collection or role, from what can be told here."""

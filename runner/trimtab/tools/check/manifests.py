@@ -32,6 +32,7 @@ class Manifests:
     deployed: list[Manifest] = field(default_factory=list)
     crds: list[Manifest] = field(default_factory=list)
     """Also those that the kustomization leaves out: CRDs are often installed apart."""
+    is_kustomized: bool = False
     gaps: list[Finding] = field(default_factory=list)
     """Each says why `deployed` may not be all that the cluster gets."""
 

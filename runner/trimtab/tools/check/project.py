@@ -2,36 +2,39 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import chdir
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from trimtab.config.settings import Settings
-from trimtab.errors import TrimtabError
 from trimtab.tools.check import crds, rbac
-from trimtab.tools.check.collecting import load_manifests
+from trimtab.tools.check.copying import check_copies
 from trimtab.tools.check.findings import Finding, Place
-from trimtab.tools.check.image import HOME, Image
+from trimtab.tools.check.history import check_since
 from trimtab.tools.check.manifests import Manifests
 from trimtab.tools.check.programs import check_programs
+from trimtab.tools.check.reading import Project, inside
 from trimtab.tools.check.syntax import Syntax
 from trimtab.tools.check.tasks import Survey
+from trimtab.tools.check.variables import check_variables
 from trimtab.tools.check.versions import check_ansible_version
-from trimtab.tools.check.watches import Watches, check_watches, in_project
-from trimtab.tools.check.workload import Parser, Workload, check_lifetime, read_arguments
-
-_LOCAL_PATHS = ("ANSIBLE_COLLECTIONS_PATH", "ANSIBLE_ROLES_PATH")
+from trimtab.tools.check.watches import Watches
+from trimtab.tools.check.workload import Parser, Workload, check_lifetime
 
 
-def check_project(folder: Path, parse: Parser, *, ansible: bool = True) -> list[Finding]:
+def check_project(
+    folder: Path, parse: Parser, *, ansible: bool = True, since: str | None = None
+) -> list[Finding]:
     """Return the findings in the order of the files, whose paths start with `folder`."""
-    with chdir(folder):  # the runner finds roles and playbooks from its working directory
-        found = {
-            replace(each, place=each.place._replace(file=_shown(each.place.file, folder)))
-            for each in _findings(parse, folder, ansible=ansible)
-        }
-    return sorted(found)
+    with inside(folder):
+        return shown(_findings(parse, folder, ansible=ansible, since=since), folder)
+
+
+def shown(findings: Iterable[Finding], folder: Path) -> list[Finding]:
+    """Sort findings about the working directory, which the user knows as `folder`."""
+    return sorted(
+        {replace(f, place=f.place._replace(file=_shown(f.place.file, folder))) for f in findings}
+    )
 
 
 def _shown(file: Path, folder: Path) -> Path:
@@ -39,25 +42,22 @@ def _shown(file: Path, folder: Path) -> Path:
     return folder / file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
 
 
-def _findings(parse: Parser, folder: Path, *, ansible: bool) -> Iterator[Finding]:
-    image, manifests = Image.read(), load_manifests()
+def _findings(
+    parse: Parser, folder: Path, *, ansible: bool, since: str | None
+) -> Iterator[Finding]:
+    project = Project.read(parse, folder)
+    image, manifests, watches = project.image, project.manifests, project.watches
+    workload, settings, local = project.workload, project.settings, project.local
     yield from manifests.gaps
     for stage in image.stages:
         yield from check_programs(stage)
-    settings, workload = None, Workload.find(manifests.deployed)
-    if workload:
-        settings, findings = read_arguments(workload, image.entrypoint, parse)
-        yield from findings
-    local = _as_seen_here(settings or Settings(environment={}), workload)
-    if not local.watches_file.is_file():
-        raise TrimtabError(
-            f"{folder / local.watches_file} does not exist. Name the folder of an operator "
-            "project, or make one with `trimtab init`."
-        )
-    watches = check_watches(local, image)
+    yield from project.argument_findings
     yield from watches.findings
     for finding in _against_manifests(watches, manifests, workload, settings):
         yield _in_doubt(finding, manifests.gaps[0].place) if manifests.gaps else finding
+    yield from check_copies(image, watches, local.watches_file)
+    if since is not None:
+        yield from check_since(since, manifests, Place(local.watches_file))
     if ansible:
         base = image.stages[-1].instructions[0].place if image.stages else None
         yield from check_ansible_version(base or Place(local.watches_file))
@@ -70,23 +70,13 @@ def _findings(parse: Parser, folder: Path, *, ansible: bool) -> Iterator[Finding
             yield from syntax.check(survey)
 
 
-def _as_seen_here(settings: Settings, workload: Workload | None) -> Settings:
-    """Return the pod's settings, with its paths turned into the project's."""
-    environment = {"HOME": HOME, **(workload.environment if workload else {})}
-    for name in _LOCAL_PATHS:
-        if paths := list(filter(None, [environment.get(name), os.environ.get(name)])):
-            environment[name] = os.pathsep.join(paths)
-    named = Path(in_project(str(settings.watches_file)))
-    choices = [*[named] * (not named.is_absolute()), Path(named.name), Path("watches.yaml")]
-    file = next(filter(Path.is_file, choices), choices[0])
-    return replace(settings, environment=environment, watches_file=file)
-
-
 def _against_manifests(
     watches: Watches, manifests: Manifests, workload: Workload | None, settings: Settings | None
 ) -> Iterator[Finding]:
     for entry, place in watches.entries:
         yield from crds.check_crd(entry, place, manifests.crds)
+        contents = watches.runs.get(entry.gvk, [])
+        yield from check_variables(entry, contents, crds.crd_of(entry, manifests.crds))
     if not workload:
         if watches.entries:
             message = "No Deployment runs this operator, so its RBAC and arguments are unchecked."

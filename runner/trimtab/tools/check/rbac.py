@@ -4,7 +4,7 @@ What roles do cannot be told offline. The Molecule scenario of `trimtab init` fi
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,8 +17,8 @@ from trimtab.tools.check.manifests import Manifest
 from trimtab.tools.check.workload import OWN_NAMESPACE, Workload
 from trimtab.tools.scaffold.names import plural_of
 
-_EVERYWHERE = ""
-_ANYWHERE = "*"
+EVERYWHERE = ""
+ANYWHERE = "*"
 _EVERYTHING = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
 _LEASES = ("coordination.k8s.io", "leases")
 _REVIEWS = (
@@ -39,6 +39,16 @@ class Need(NamedTuple):
     name: str = ""
 
 
+class Grant(NamedTuple):
+    binding: Manifest
+    role: Manifest
+    namespace: str
+
+    @property
+    def rules(self) -> list[dict[Any, Any]]:
+        return list(mappings(self.role.content, "rules"))
+
+
 @dataclass
 class Rights:
     rules: list[tuple[str, dict[Any, Any]]]
@@ -47,12 +57,13 @@ class Rights:
     """Where a rule for a namespace would best be added."""
     is_partial: bool = False
     """A binding names a role whose rules are not in the project."""
+    grants: list[Grant] = field(default_factory=list)
 
     def missing(self, need: Need) -> list[str]:
         rules = [
             rule
             for namespace, rule in self.rules
-            if (namespace in (_EVERYWHERE, need.namespace) or need.namespace == _ANYWHERE)
+            if (namespace in (EVERYWHERE, need.namespace) or need.namespace == ANYWHERE)
             and _covers(rule, need)
         ]
         return [
@@ -87,16 +98,17 @@ def rights_of(workload: Workload, manifests: Sequence[Manifest]) -> Rights:
         ):
             continue
         is_local = binding.kind == "RoleBinding"
-        namespace = (binding.namespace or workload.namespace) if is_local else _EVERYWHERE
+        namespace = (binding.namespace or workload.namespace) if is_local else EVERYWHERE
         kind, name = (text_at(binding.content, "roleRef", key) for key in ("kind", "name"))
-        roles = [each.content for each in manifests if each.kind == kind and name == each.name]
+        roles = [each for each in manifests if each.kind == kind and name == each.name]
         if (kind, name) == ("ClusterRole", "cluster-admin"):
             rights.rules.append((namespace, _EVERYTHING))
-        elif not roles or any("aggregationRule" in role for role in roles):
+        elif not roles or any("aggregationRule" in role.content for role in roles):
             rights.is_partial = True
         for role in roles:
-            rights.rules += [(namespace, rule) for rule in mappings(role, "rules")]
-            rights.places.setdefault(namespace, place_of(role, "rules"))
+            rights.grants.append(grant := Grant(binding, role, namespace))
+            rights.rules += [(namespace, rule) for rule in grant.rules]
+            rights.places.setdefault(namespace, place_of(role.content, "rules"))
     return rights
 
 
@@ -114,27 +126,31 @@ def _is_account(subject: dict[Any, Any], workload: Workload) -> bool:
 def needs_of(
     watches: Sequence[WatchEntry], crds: Sequence[Manifest], workload: Workload, settings: Settings
 ) -> Iterator[Need]:
-    watched = (_ANYWHERE,) if workload.hides_namespaces else settings.namespaces
+    watched = (ANYWHERE,) if workload.hides_namespaces else settings.namespaces
     for watch in watches:
         crd = crd_of(watch, crds)
-        is_global = get(crd, "spec", "scope") == "Cluster" or watch.kind in _CLUSTER_SCOPED
-        for namespace in (_EVERYWHERE,) if is_global else watched:
+        is_global = is_cluster_scoped(watch, crd)
+        for namespace in (EVERYWHERE,) if is_global else watched:
             yield from _needs_of_watch(watch, crd, namespace)
             purpose = "to report failures as Events"
             where = "default" if is_global else namespace
             yield Need("", "events", "create patch", where, purpose, "warning")
 
     home = settings.leader_election_namespace or workload.namespace
-    home = _ANYWHERE if "$" in home else home
+    home = ANYWHERE if "$" in home else home
     if settings.shards:
         yield Need(*_LEASES, "get list create update delete", home, "for --shards")
     elif settings.leader_elect:
         yield Need(*_LEASES, "get create update", home, "to lead", name=settings.lease_name)
     for review in _REVIEWS if settings.metrics_require_rbac else ():
-        yield Need(*review, "create", _EVERYWHERE, "for --metrics-require-rbac")
+        yield Need(*review, "create", EVERYWHERE, "for --metrics-require-rbac")
     if settings.relay and settings.relay_bind_address != "0":
         purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
         yield Need(*_LEASES, "list create patch delete", home, purpose, "warning")
+
+
+def is_cluster_scoped(watch: WatchEntry, crd: Any) -> bool:
+    return get(crd, "spec", "scope") == "Cluster" or watch.kind in _CLUSTER_SCOPED
 
 
 def _needs_of_watch(watch: WatchEntry, crd: Any, namespace: str) -> Iterator[Need]:
@@ -169,7 +185,7 @@ def check_rights(rights: Rights, needs: Iterator[Need], workload: Workload) -> I
             continue
         reported.update((*resource, verb) for verb in verbs)
         yield Finding(
-            rights.places.get(need.namespace) or rights.places.get(_EVERYWHERE) or account,
+            rights.places.get(need.namespace) or rights.places.get(EVERYWHERE) or account,
             "warning" if rights.is_partial else need.severity,
             "rbac",
             *_explain(workload.account, ", ".join(verbs), need),
@@ -177,7 +193,7 @@ def check_rights(rights: Rights, needs: Iterator[Need], workload: Workload) -> I
 
 
 def _explain(account: str, verbs: str, need: Need) -> tuple[str, str]:
-    places = {_EVERYWHERE: " cluster-wide", _ANYWHERE: "", OWN_NAMESPACE: " in its own namespace"}
+    places = {EVERYWHERE: " cluster-wide", ANYWHERE: "", OWN_NAMESPACE: " in its own namespace"}
     where = places.get(need.namespace, f" in the namespace {need.namespace}")
     rule = f'{{apiGroups: ["{need.group}"], resources: [{need.resource}], verbs: [{verbs}]}}'
     role = "a ClusterRole that is bound cluster-wide" if not need.namespace else "its role there"

@@ -23,6 +23,7 @@ class Instruction:
     text: str
     """Its arguments on one line, without options such as `--mount`."""
     heredoc: str = ""
+    options: str = ""
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Stage:
 
 def operator_stages(recipe: Iterable[Instruction]) -> list[Stage]:
     """Return the stages that are built on Trimtab's image, or will be after a switch."""
-    stages = _stages(recipe)
+    stages = stages_of(recipe)
     return [
         stage
         for stage in stages
@@ -43,7 +44,7 @@ def operator_stages(recipe: Iterable[Instruction]) -> list[Stage]:
     ]
 
 
-def _stages(recipe: Iterable[Instruction]) -> list[Stage]:
+def stages_of(recipe: Iterable[Instruction]) -> list[Stage]:
     stages: list[Stage] = []
     named: dict[str, Stage] = {}
     defaults: dict[str, str] = {}
@@ -74,7 +75,10 @@ def instructions(file: Path, text: str) -> Iterator[Instruction]:
                 if part.type == "heredoc_content"
             ]
             place = Place(file, source.count(b"\n", 0, node.start_byte) + 1)
-            yield Instruction(place, name.upper(), arguments.strip(), "\n".join(bodies))
+            options = b" ".join(c.text or b"" for c in node.children if c.type.endswith("param"))
+            yield Instruction(
+                place, name.upper(), arguments.strip(), "\n".join(bodies), options.decode()
+            )
 
 
 def _line(node: Node, source: bytes) -> str:

@@ -4,20 +4,30 @@ That check does not enter `include_tasks` or `include_role`, and cannot know wha
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from trimtab.engine.interface import Content, Role
 from trimtab.tools.check import documents
-from trimtab.tools.check.documents import items, mappings, place_of, text_at
+from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place
 
 Play = dict[str, Any]
 
 _QUALIFIED = re.compile(r"(\w+\.\w+)\.[\w.]+")
 _SECTIONS = ("pre_tasks", "tasks", "post_tasks", "handlers", "block", "rescue", "always")
+
+
+class Call(NamedTuple):
+    """A playbook's use of a role."""
+
+    role: Path
+    entry: str
+    given: set[str]
+    """The variables that the playbook passes."""
+    is_conditional: bool = False
 
 
 @dataclass
@@ -27,7 +37,19 @@ class Survey:
     modules: dict[str, Place] = field(default_factory=dict)
     """Those named with their collection."""
     findings: list[Finding] = field(default_factory=list)
-    _seen: set[Path] = field(default_factory=set)
+    files: set[Path] = field(default_factory=set)
+    roles: set[Path] = field(default_factory=set)
+    calls: list[Call] = field(default_factory=list)
+    has_computed_roles: bool = False
+    has_foreign_roles: bool = False
+    """Some role is not in the project."""
+
+    @classmethod
+    def of(cls, contents: Iterable[Content]) -> Self:
+        survey = cls()
+        for content in contents:
+            survey.add(content, Place(content.path))
+        return survey
 
     def add(self, content: Content, place: Place) -> None:
         if isinstance(content, Role):
@@ -38,8 +60,8 @@ class Survey:
             self._playbook(content.path)
 
     def _is_new(self, file: Path) -> bool:
-        is_new = file.resolve() not in self._seen
-        self._seen.add(file.resolve())
+        is_new = file.resolve() not in self.files
+        self.files.add(file.resolve())
         return is_new
 
     def _load(self, task: dict[str, Any], collections: list[Any], place: Place) -> None:
@@ -57,18 +79,34 @@ class Survey:
                 if action == "import_playbook" and _is_literal(value):
                     self._playbook(file.parent / value)
             for role in items(play, "roles"):
-                if found := _find_role(_role_name(role), file.parent):
-                    self._role(found, "main")
+                if found := self._named_role(_role_name(role), file.parent, "main"):
+                    self._call(found, "main", role)
             self._tasks([play], [file.parent], None, items(play, "collections"))
 
+    def _named_role(self, name: str, beside: Path, entry: str) -> Path | None:
+        if not _is_literal(name):
+            self.has_computed_roles = True
+        elif found := _find_role(name, beside):
+            self._role(found, entry)
+            return found
+        else:
+            self.has_foreign_roles = True
+        return None
+
+    def _call(self, role: Path, entry: str, use: Any) -> None:
+        passed = [get(use, "vars"), use if text_at(use, "role") else None]
+        given = {str(name) for each in passed if isinstance(each, dict) for name in each}
+        entry = re.sub(r"\.ya?ml$", "", entry)
+        self.calls.append(Call(role, entry, given, get(use, "when") is not None))
+
     def _role(self, role: Path, entry: str) -> None:
-        meta = _find_file([role / "meta"], "main")
+        self.roles.add(role.resolve())
+        meta = find_file([role / "meta"], "main")
         metadata = documents.read_or_nothing(meta) if meta else None
         for dependency in items(metadata, "dependencies") if meta and self._is_new(meta) else ():
-            if found := _find_role(_role_name(dependency), role.parent):
-                self._role(found, "main")
+            self._named_role(_role_name(dependency), role.parent, "main")
         for folder, name in (("tasks", entry), ("handlers", "main")):
-            if file := _find_file([role / folder], name):
+            if file := find_file([role / folder], name):
                 self._file(file, [role / "tasks", role], role, items(metadata, "collections"))
 
     def _file(
@@ -93,11 +131,11 @@ class Survey:
                     self._include(action, name, folders, role, collections)
                 elif action in ("include_role", "import_role"):
                     name, entry = text_at(value, "name"), text_at(value, "tasks_from") or "main"
-                    if _is_literal(name) and _is_literal(entry):
-                        if found := _find_role(name, role.parent if role else folders[-1]):
-                            self._role(found, entry)
-                        if action == "include_role":
-                            self._load_role(str(found or name), entry, collections, place_of(name))
+                    found = self._named_role(name, role.parent if role else folders[-1], entry)
+                    if found and not role:
+                        self._call(found, entry, task)
+                    if action == "include_role" and _is_literal(name) and _is_literal(entry):
+                        self._load_role(str(found or name), entry, collections, place_of(name))
 
     def _include(
         self, action: str, name: str, folders: list[Path], role: Path | None, collections: list[Any]
@@ -140,6 +178,6 @@ def _find_role(name: str, beside: Path) -> Path | None:
     return next(filter(Path.is_dir, (folder / name for folder in folders)), None) if name else None
 
 
-def _find_file(folders: list[Path], name: str) -> Path | None:
+def find_file(folders: list[Path], name: str) -> Path | None:
     endings = ("", ".yml", ".yaml", ".json")
     return next(filter(Path.is_file, (f / f"{name}{e}" for f in folders for e in endings)), None)

@@ -13,6 +13,7 @@ from trimtab.config.source import Location, Source
 from trimtab.config.watches_file import load_watches
 from trimtab.engine.interface import Content
 from trimtab.errors import TrimtabError
+from trimtab.model.objects import GVK
 from trimtab.tools.check.findings import Finding, Place
 from trimtab.tools.check.image import HOME, Image
 
@@ -27,6 +28,8 @@ _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 class Watches:
     entries: list[tuple[WatchEntry, Place]] = field(default_factory=list)
     content: dict[Content, Place] = field(default_factory=dict)
+    runs: dict[GVK, list[Content | None]] = field(default_factory=dict)
+    """A kind's own content, and then its finalizer's if it has any. None was not found."""
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -67,10 +70,12 @@ def check_watches(settings: Settings, image: Image) -> Watches:
         for section, location in sections:
             if section and (section.playbook or section.role):
                 where = place(*location, "playbook" if section.playbook else "role")
+                content = None
                 try:
-                    watches.content.setdefault(_find(section, settings), where)
+                    watches.content.setdefault(content := _find(section, settings), where)
                 except (ValueError, OSError):
                     watches.findings.append(_not_found(section, where, image))
+                watches.runs.setdefault(entry.gvk, []).append(content)
     return watches
 
 

@@ -21,14 +21,16 @@ class Names:
     plural: str
     name: str
     """Of the operator: its Deployment, service account, RBAC objects and Lease."""
+    role: str
 
     @classmethod
-    def choose(cls, kind: str, group: str, version: str, plural: str = "", name: str = "") -> Self:
+    def choose(
+        cls, kind: str, group: str, version: str, plural: str = "", name: str = "", role: str = ""
+    ) -> Self:
         """Fill in what was left out, or raise one error that lists every bad name."""
         kind, group, version, plural, name = map(str.strip, (kind, group, version, plural, name))
-        names = cls(
-            kind, group, version, plural or plural_of(kind), name or f"{kind.lower()}-operator"
-        )
+        operator = name or f"{kind.lower()}-operator"
+        names = cls(kind, group, version, plural or plural_of(kind), operator, role or kind.lower())
         problems = {
             "kind": _misfit(
                 kind,
@@ -41,6 +43,9 @@ class Names:
                 version, r"v[0-9]+(?:(?:alpha|beta)[0-9]+)?", _LONGEST_LABEL, "v1 or v1alpha1"
             ),
         }
+        if role:
+            shape = "the name of a folder in roles/, in lower case, such as web_proxy"
+            problems["role"] = _misfit(role, r"[a-z][a-z0-9_]*", _LONGEST_LABEL, shape)
         # What derives from a bad kind is bad too, and would only distract.
         if plural or not problems["kind"]:
             problems["plural"] = _word_misfit(names.plural, _LONGEST_LABEL, "proxies")
@@ -54,8 +59,8 @@ class Names:
         return names
 
     @property
-    def role(self) -> str:
-        return self.kind.lower()
+    def has_own_plural(self) -> bool:
+        return self.plural != plural_of(self.kind)
 
     @property
     def namespace(self) -> str:

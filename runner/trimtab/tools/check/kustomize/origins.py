@@ -13,7 +13,7 @@ from trimtab.tools.check.documents import Text, get, place_of, text_at, texts_in
 from trimtab.tools.check.findings import Place
 from trimtab.tools.check.manifests import Manifest
 
-_ORIGIN = "config.kubernetes.io/origin"
+ORIGIN = "config.kubernetes.io/origin"
 
 
 class Origins:
@@ -35,7 +35,7 @@ class Origins:
         return Manifest(self._placed(rendered.content, source, around))
 
     def _file_of(self, rendered: Manifest) -> Path:
-        note = text_at(rendered.content, "metadata", "annotations", _ORIGIN)
+        note = text_at(rendered.content, "metadata", "annotations", ORIGIN)
         origin = next(iter(documents.parse(note, Place(self._root))), None)
         name = text_at(origin, "path") or text_at(origin, "configuredIn") or self._root.name
         return Path(os.path.normpath(self._root.parent / name))

@@ -1,0 +1,1 @@
+"""`trimtab add`: one more kind, in a project from `trimtab init` or from operator-sdk."""

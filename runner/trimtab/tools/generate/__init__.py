@@ -1,0 +1,1 @@
+"""`trimtab generate`: each CRD's spec schema, from its role's argument specs."""

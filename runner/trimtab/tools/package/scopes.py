@@ -1,0 +1,79 @@
+"""Sorts RBAC rules by where they have to hold. Pure."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from trimtab.tools.check.documents import items, text_at
+
+Rule = dict[str, Any]
+
+_ALL = "*"
+# Each group's cluster-scoped resources. Its others are namespaced.
+_CLUSTER_SCOPED = {
+    "": "componentstatuses namespaces nodes persistentvolumes",
+    "authorization.k8s.io": "selfsubjectaccessreviews selfsubjectrulesreviews subjectaccessreviews",
+    "networking.k8s.io": "ingressclasses ipaddresses servicecidrs",
+    "rbac.authorization.k8s.io": "clusterrolebindings clusterroles",
+    "cert-manager.io": "clusterissuers",
+    "gateway.networking.k8s.io": "gatewayclasses",
+    **dict.fromkeys(("apps", "autoscaling", "batch", "extensions", "policy"), ""),
+    **dict.fromkeys(("coordination.k8s.io", "discovery.k8s.io", "events.k8s.io"), ""),
+    **dict.fromkeys(("apps.openshift.io", "monitoring.coreos.com", "route.openshift.io"), ""),
+}
+
+
+def split_by_scope(rules: Iterable[Rule], crds: Iterable[Any]) -> tuple[list[Rule], list[Rule]]:
+    """Return the rules that a Role can grant, and the rest. What is unknown is among the rest."""
+    local, wide = list[Rule](), list[Rule]()
+    crd_scopes = {
+        (text_at(spec, "group"), text_at(spec, "names", "plural")): text_at(spec, "scope")
+        for spec in (crd.get("spec") for crd in crds)
+    }
+    for rule in rules:
+        if items(rule, "nonResourceURLs"):
+            wide.append(rule)
+            continue
+        for group in items(rule, "apiGroups"):
+            named = [str(each) for each in items(rule, "resources")]
+            inside = [each for each in named if _is_namespaced(group or "", each, crd_scopes)]
+            outside = [each for each in named if each not in inside]
+            if _ALL in inside:
+                outside += _with_subresources(_CLUSTER_SCOPED.get(group or "", "").split())
+                outside += _with_subresources(
+                    name
+                    for (g, name), scope in crd_scopes.items()
+                    if (g, scope) == (group, "Cluster")
+                )
+            for target, resources in ((local, inside), (wide, outside)):
+                if resources:
+                    target.append(rule | {"apiGroups": [group], "resources": resources})
+    return local, wide
+
+
+def split_leases(rules: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
+    """Return what the rules say of Leases, and the rest."""
+    group, leases, rest = "coordination.k8s.io", list[Rule](), list[Rule]()
+    for rule in rules:
+        groups, resources = items(rule, "apiGroups"), items(rule, "resources")
+        if group not in groups or not {"leases", _ALL} & set(resources):
+            rest.append(rule)
+            continue
+        leases.append(rule | {"apiGroups": [group], "resources": ["leases"]})
+        others = [each for each in resources if each != "leases"]
+        if others and (elsewhere := [each for each in groups if each != group]):
+            rest.append(rule | {"apiGroups": elsewhere, "resources": others})
+    return leases, rest
+
+
+def _is_namespaced(group: str, resource: str, crd_scopes: Mapping[tuple[str, str], str]) -> bool:
+    name = resource.partition("/")[0]
+    if (group, name) in crd_scopes:
+        return crd_scopes[group, name] == "Namespaced"
+    if group in _CLUSTER_SCOPED:
+        return resource == _ALL or name not in (_ALL, *_CLUSTER_SCOPED[group].split())
+    return resource == _ALL and any(group == known for known, _ in crd_scopes)
+
+
+def _with_subresources(names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        yield from (name, f"{name}/status", f"{name}/finalizers")
