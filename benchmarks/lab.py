@@ -15,6 +15,7 @@ from support.cluster import Cluster
 from support.gate import GATE_TASK, Gate
 from support.operator import SUCCESS, Operator, Project, is_alive
 from support.relay import following
+from support.scaffold import Scaffold
 from support.waiting import eventually
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Gate",
     "Operator",
     "Project",
+    "Scaffold",
     "eventually",
     "following",
     "is_alive",

@@ -44,12 +44,14 @@ def why(runs: int | None, profile: bool, **options: Any) -> None:
 
 def _answer(answers: Answers, runs: int) -> dict[str, Any]:
     holder = answers.holder
+    outlook = holder.outlook if holder else {}
     return {
         "resource": describe_object(answers.key),
         "replica": holder and {"name": holder.replica.name, "group": holder.replica.group},
         "watched": any(stream.outlook["watched"] for stream in answers.streams),
         "paused": any(stream.outlook.get("paused") for stream in answers.streams),
         "next": holder and holder.outlook["next"],
+        **{key: outlook[key] for key in ("skipped", "mustPlay") if key in outlook},
         "runs": latest_runs(answers.history, runs)[::-1],
         "unreachable": [miss.described for miss in answers.misses],
     }

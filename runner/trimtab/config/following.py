@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from trimtab.config.watch import Watch
-from trimtab.model.objects import Key
+from trimtab.model.objects import CONFIG_MAP, GVK, SECRET, Key
 from trimtab.model.ownership import claims_on
 
 
@@ -16,6 +16,11 @@ def follows(watch: Watch, owner: Key, dependent: Key) -> bool:
     if dependent.gvk.kind == "Event" and dependent.gvk.group in ("", "events.k8s.io"):
         return False
     return bool(dependent.namespace) or not owner.namespace or watch.watch_cluster_scoped_resources
+
+
+def follows_reads(watch: Watch, gvk: GVK) -> bool:
+    """Say whether a resource is to be run when an object of this kind that it read changes."""
+    return watch.watch_read_resources and gvk in {SECRET, CONFIG_MAP} - watch.blacklist
 
 
 def possible_owners(watches: Sequence[Watch], key: Key, obj: Mapping[str, Any]) -> Iterator[Key]:

@@ -136,3 +136,4 @@ class WatchEntry(KindEntry, ContentEntry):
     watch_annotations_changes: bool = False
     watch_read_resources: bool = False
     trigger_on_own_writes: bool = False
+    skip_unchanged: bool = False

@@ -39,6 +39,7 @@ class Watch:
     watch_annotations_changes: bool
     watch_read_resources: bool
     trigger_on_own_writes: bool
+    skip_unchanged: bool
 
     def selects(self, obj: Mapping[str, Any]) -> bool:
         return self.selector.matches(labels(obj))

@@ -122,6 +122,7 @@ def _build(entry: WatchEntry, settings: Settings, relocate: Relocate) -> Watch:
         watch_annotations_changes=entry.watch_annotations_changes,
         watch_read_resources=entry.watch_read_resources,
         trigger_on_own_writes=entry.trigger_on_own_writes,
+        skip_unchanged=entry.skip_unchanged,
     )
 
 

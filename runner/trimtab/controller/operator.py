@@ -11,7 +11,7 @@ from trimtab.config.settings import Settings
 from trimtab.config.watches_file import load_watches
 from trimtab.controller.assembly.base import connect
 from trimtab.controller.assembly.display import Display
-from trimtab.controller.assembly.running import new_reconciler, start_engine
+from trimtab.controller.assembly.running import new_reconciler, new_skipper, start_engine
 from trimtab.controller.assembly.watching import new_queue, start_watching
 from trimtab.controller.health import Health
 from trimtab.controller.leadership.election import Election
@@ -89,8 +89,9 @@ class Operator:
         display.record_rights(watching.dependents)
 
         # queue -> run -> verdict -> status
-        reconciler = await new_reconciler(base, watching, engine, artifacts, display)
-        workers = Workers(queue, reconciler, primaries, engine, display.metrics.reconciled)
+        skipper = new_skipper(base, queue, watching)
+        reconciler = await new_reconciler(base, watching, engine, artifacts, display, skipper)
+        workers = Workers(queue, reconciler, skipper, primaries, engine, display.metrics.reconciled)
         supervisor.essential("workers", workers.run)
 
         # The election opens the queue, for whichever shards this replica comes to hold.

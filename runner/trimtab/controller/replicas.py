@@ -30,6 +30,11 @@ def own_namespace(settings: Settings) -> str | None:
         return None
 
 
+def home_namespace(settings: Settings, client: Client) -> str:
+    """Likewise for what it keeps outside a pod too, where it has no namespace of its own."""
+    return own_namespace(settings) or client.credentials.access.namespace or "default"
+
+
 def new_election(
     settings: Settings, client: Client, identity: str, work: Work, unfitness: Unfitness
 ) -> Election | None:

@@ -10,6 +10,7 @@ from trimtab.controller.queue.outcome import Done, Outcome, Result, Retry
 from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.queue.work_queue import Gone, WorkQueue
 from trimtab.controller.reconcile.reconciler import Reconciler
+from trimtab.controller.skipping.skipper import Skipper
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.engine import Engine
 from trimtab.kube.fence import LeaseFence
@@ -23,12 +24,13 @@ class Workers:
         self,
         queue: WorkQueue,
         reconciler: Reconciler,
+        skipper: Skipper,
         primaries: Primaries,
         engine: Engine,
         on_finished: Callable[[Ticket, Outcome | None], None],
     ) -> None:
         """`on_finished` gets None for a reconcile that raised."""
-        self._queue, self._reconciler = queue, reconciler
+        self._queue, self._reconciler, self._skipper = queue, reconciler, skipper
         self._primaries, self._engine, self._on_finished = primaries, engine, on_finished
         self._fences: dict[int, LeaseFence] = {}
         self._runs: dict[Key, asyncio.Task[Result]] = {}
@@ -43,8 +45,9 @@ class Workers:
                     self._start(ticket)
 
     def take(self, shard: int, fence: LeaseFence) -> None:
-        """Start to run a shard's resources. Each is run once, as its history is unknown."""
+        """Start to run a shard's resources. Each gets a pass, as its history is unknown."""
         self._fences[shard] = fence
+        self._skipper.take(shard, fence)
         self._queue.open(shard)
         for key, cause in self._primaries.first_pass():
             if self._queue.shard(key) == shard:
@@ -63,6 +66,7 @@ class Workers:
         await self._engine.end_async_tasks(lambda key: self._queue.shard(key) == shard)
         if runs:
             await asyncio.wait(runs)
+        self._skipper.hand_over(shard)
 
     def _start(self, ticket: Ticket) -> None:
         key = ticket.key

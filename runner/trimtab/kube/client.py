@@ -90,6 +90,7 @@ class Client:
         *,
         query: Mapping[str, str] | None = None,
         content_type: str | None = None,
+        accept: str = "application/json",
         timeout: float | None = None,
         fence: Fence | None = None,
     ) -> Object:
@@ -104,7 +105,7 @@ class Client:
             method,
             f"{path}?{urlencode(query)}" if query else path,
             timeout or REQUEST_SECONDS,
-            {"Accept": "application/json", "Content-Type": content_type},
+            {"Accept": accept, "Content-Type": content_type},
             None if body is None else json.dumps(body).encode(),
             fence,
             patience=timeout or math.inf,

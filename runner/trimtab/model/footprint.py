@@ -35,6 +35,10 @@ class Read(NamedTuple):
     selector: Selector = Selector()
     field_selector: str = ""
 
+    @property
+    def is_list(self) -> bool:
+        return not self.name or bool(self.field_selector)
+
 
 class Write(NamedTuple):
     verb: Literal["created", "updated", "deleted"]
@@ -50,6 +54,14 @@ class Right(NamedTuple):
     resource: str
     """With its subresource, such as `pods/exec`."""
     namespace: str
+
+
+class Doubt(NamedTuple):
+    """Something within the API that the run went by, and that cannot be compared later."""
+
+    what: str
+    right: Right | None = None
+    task: str = ""
 
 
 @dataclass
@@ -70,6 +82,10 @@ class Footprint:
     """The files and folders that hold the play's content, or would if they existed."""
     variables: set[str] = field(default_factory=set)
     """What it read of the environment."""
+    discovery: dict[str, str] = field(default_factory=dict)
+    """By path, a digest of what the cluster said that it serves."""
+    doubt: Doubt | None = None
+    """The first, since one is enough."""
 
     places: set[Place] = field(default_factory=set)
     """Where the run has met dependents of its resource."""
@@ -111,6 +127,14 @@ class Footprint:
         tasks = self.refused if refused else self.outside
         if self._admits(tasks, task):
             tasks.setdefault(task, means[:_LONGEST_ENTRY])
+
+    def note_doubt(self, what: str, right: Right | None = None, task: str = "") -> None:
+        if not self.doubt:
+            self.doubt = Doubt(what[:_LONGEST_ENTRY], right, task)
+
+    def note_discovery(self, path: str, answer: str) -> None:
+        if self._admits(self.discovery, path) and self.discovery.setdefault(path, answer) != answer:
+            self.note_doubt(f"saw {path} change")
 
     def note_file(self, path: str) -> None:
         if self._admits(self.files, path):

@@ -51,6 +51,8 @@ class Use(NamedTuple):
     """Likewise, but each may turn out to be a chart or a kustomization."""
     variables: Sequence[str] = ()
     """Of the environment."""
+    sets_metric: bool = False
+    """A metric lives in the runner's memory, so only a play brings it back or moves it on."""
 
 
 class Refusal(NamedTuple):
@@ -107,6 +109,8 @@ _OF_THE_API = (
     | _names("operator_sdk.util", "k8s_event k8s_status osdk_metric requeue_after")
     | _names("trimtab.k8s", "event info metric operator requeue_after resources rollout status")
 )
+_YES = (None, True, "true", "True", "yes")
+_METRICS = ("operator_sdk.util.osdk_metric", "trimtab.k8s.metric")
 _GATHERERS = _builtin("gather_facts setup")
 """Most plays gather facts and use none. What counts is reading one."""
 _LOOKING_MODULES = dict.fromkeys(_builtin("find slurp stat"), Sort.MACHINE)
@@ -150,6 +154,10 @@ def of_task(call: Call, environment: Mapping[str, str]) -> Use:
         return Use(Reach(_LOOKING_MODULES[name], name, name))
     if name in _HELM:
         return _of_helm(name, call)
+    if name.endswith(".k8s_cluster_info") and call.arguments.get("invalidate_cache") not in _YES:
+        return Use(Reach(Sort.MACHINE, f"{name} with its cache", name))
+    if name in _METRICS:
+        return Use(sets_metric=True)
     return _of_sources(name, name, call.arguments)
 
 
@@ -215,11 +223,11 @@ _LOOKING_LOOKUPS = {
         _names("community.general", "random_pet random_string random_words"), Sort.CHANCE
     ),
 }
-_NEW_IN_EACH_RUN = frozenset(
+NEW_IN_EACH_RUN = frozenset(
     {
         *("ANSIBLE_CACHE_PLUGIN_CONNECTION", "ANSIBLE_LOCAL_TEMP", "AWX_ISOLATED_DATA_DIR"),
         *("K8S_AUTH_KUBECONFIG", "KUBECACHEDIR", "KUBECONFIG", "TMPDIR"),
-        *("TRIMTAB_FINDINGS", "TRIMTAB_METRICS_TOKEN", REPORT_VARIABLE),
+        *("TRIMTAB_FINDINGS", "TRIMTAB_METRICS_TOKEN", "TRIMTAB_METRICS_URL", REPORT_VARIABLE),
     }
 )
 
@@ -232,7 +240,7 @@ def of_lookup(
         return Use()
     if name == "ansible.builtin.env":
         variables = [word for term in terms for word in str(term).split()[:1]]
-        if new := _NEW_IN_EACH_RUN.intersection(variables):
+        if new := NEW_IN_EACH_RUN.intersection(variables):
             return Use(Reach(Sort.MACHINE, f"{means} of {min(new)}", name))
         return Use(variables=variables)
     if name in ("kubernetes.core.k8s", "community.kubernetes.k8s"):

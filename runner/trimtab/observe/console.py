@@ -1,9 +1,11 @@
 """Tells of each run in the log, and prints Ansible's own text to standard output."""
 
+from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.reconcile.observer import Observer, Run, log
+from trimtab.controller.skipping.receipt import LastRun
 from trimtab.kube.discovery import Resource
 from trimtab.model.durations import format_duration
-from trimtab.model.objects import Key
+from trimtab.model.objects import Key, Object
 from trimtab.observe.log_stream import STDOUT
 from trimtab.run.messages import Line, Logged, Report, Text
 from trimtab.system.warnings import StandingWarnings
@@ -15,9 +17,15 @@ class Console(Observer):
 
     def started(self, run: Run) -> None:
         causes = [str(cause) for cause in run.ticket.causes]
-        run.log.info("Run started", causes=causes, finalizing=run.finalizing)
+        difference = {"difference": run.difference} if run.difference else {}
+        run.log.info("Run started", causes=causes, finalizing=run.finalizing, **difference)
         for warning in run.options.warnings:
             run.log.warning(warning)
+
+    def skipped(self, ticket: Ticket, obj: Object, last: LastRun) -> None:
+        key, causes = ticket.key, [str(cause) for cause in ticket.causes]
+        place = {"kind": key.gvk.kind, "namespace": key.namespace, "name": key.name}
+        log.info("Run skipped: nothing has changed", causes=causes, since=last.id, **place)
 
     def output(self, run: Run, line: Line) -> None:
         match line:

@@ -10,7 +10,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from trimtab.controller.queue.outcome import Again, Done, Outcome, Unplayed
 from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.reconcile.observer import Observer, Run
-from trimtab.model.objects import GVK
+from trimtab.controller.skipping.receipt import LastRun
+from trimtab.model.objects import GVK, Object
 from trimtab.run.messages import Report
 
 # Each set has ansible-operator's bounds from 1 ms up, for rules that name one, and more.
@@ -80,6 +81,7 @@ class Metrics(Observer):
         )
 
         self._causes = counter("trimtab_run_causes_total", "Why runs began", label, "reason")
+        self._skips = counter("trimtab_skipped_runs_total", "Passes that needed no run", label)
         self._silences = counter("trimtab_silent_runs_total", "Warnings of silent runs", label)
         self._loops = counter("trimtab_looping_runs_total", "Runs in a slowed-down loop", label)
         self._ordinary = counter(
@@ -93,6 +95,7 @@ class Metrics(Observer):
                 self._reconciles.labels(name, result)
             for metric in (self._errors, self._panics, terminal, self._silences, self._loops):
                 metric.labels(name)
+            self._skips.labels(name)
 
     def started(self, run: Run) -> None:
         name = self.controllers[run.key.gvk]
@@ -100,6 +103,9 @@ class Metrics(Observer):
             self._causes.labels(name, reason).inc()
         if run.ticket.loop:
             self._loops.labels(name).inc()
+
+    def skipped(self, ticket: Ticket, obj: Object, last: LastRun) -> None:
+        self._skips.labels(self.controllers[ticket.key.gvk]).inc()
 
     def silent(self, run: Run, task: str, seconds: float) -> None:
         self._silences.labels(self.controllers[run.key.gvk]).inc()

@@ -22,7 +22,7 @@ from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import KubeError
 from trimtab.kube.fence import LeaseFence
 from trimtab.kube.schemas import Schemas
-from trimtab.model import objects
+from trimtab.model import answers, objects
 from trimtab.model.durations import format_duration
 from trimtab.model.objects import SECRET
 from trimtab.model.reach import PROJECT_VARIABLE, REPORT_VARIABLE
@@ -142,6 +142,8 @@ class _Run:
         except KubeError as error:
             problem = f"Cannot read the schema that tells fields from maps: {error}"
             raise RefusedError(problem) from None
+        if shape is not UNKNOWN and watch.skip_unchanged:
+            self._session.footprint.note_discovery(answers.SCHEMA, answers.of_shape(shape))
         variables = extra_vars(watch, obj, finalizing=self._order.finalizing, shape=shape)
         if variables.withheld:
             log.warning("A spec cannot set Ansible's own variables", keys=variables.withheld)

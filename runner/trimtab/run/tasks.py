@@ -60,6 +60,8 @@ class Tasks:
             if "means" in each:
                 task = self._name(each["task"]) or _BEFORE_ANY_TASK
                 footprint.note_outside(task, self._mask(each["means"]), refused=each["refused"])
+            if "doubt" in each:
+                footprint.note_doubt(each["doubt"], task=self._name(each["task"]))
             for path in each.get("files", ()):
                 footprint.note_file(path)
             for name in each.get("variables", ()):

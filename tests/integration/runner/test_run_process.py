@@ -56,7 +56,7 @@ def test_why_shows_the_footprint(cluster, module_project, operator):
         ("list", "secrets", here): ["List them"],
         ("create", "configmaps", here): ["Make it"],
     }
-    assert run["outside"] == [{"task": "Go out", "means": "raw"}]
+    assert run["outside"] == [{"task": "Go out", "means": "ansible.builtin.raw"}]
     assert run["footprintComplete"]
     assert operator.metric("rest_client_requests_total", method="POST", code="201") >= 2
 

@@ -146,3 +146,8 @@ def test_files_as_windows_saves_them(scaffold, save):
     for file in [*scaffold.folder.rglob("*.yaml"), scaffold.folder / "Containerfile"]:
         file.write_bytes(save(file.read_text()))
     assert scaffold.findings() == clean != []
+
+
+def test_skipping_needs_its_key(scaffold):
+    scaffold.replace("config/rbac.yaml", "[trimtab-receipts]", "[another]")
+    scaffold.expect(("warning", "config/rbac.yaml", "rules", "resourceNames: [trimtab-receipts]"))

@@ -50,7 +50,7 @@ def test_the_environment_is_masked_only_where_it_is_listed():
 
 
 def test_a_finding_counts_as_soon_as_its_line_is_whole():
-    mask, findings = Masker(), FindingsFile()
+    mask, findings = Masker(), FindingsFile("TRIMTAB_FINDINGS")
     mask.follow(findings.read)
     with Path(findings.environment["TRIMTAB_FINDINGS"]).open("ab", buffering=0) as file:
         file.write(b'{"secrets": ["ses')

@@ -59,6 +59,7 @@ def test_every_key(load, tmp_path):
           watchReadResources: true
           standardConditions: true
           triggerOnOwnWrites: true
+          skipUnchanged: true
           selector:
             matchLabels: {tier: 1, live: true}
             matchExpressions: [{key: team, operator: Exists, values: []}]

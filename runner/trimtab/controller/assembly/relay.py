@@ -13,7 +13,7 @@ from trimtab.controller.leadership.shard_lock import ShardLock
 from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.artifacts import Artifacts
 from trimtab.controller.reconcile.observer import Observers
-from trimtab.controller.replicas import own_namespace
+from trimtab.controller.replicas import home_namespace
 from trimtab.controller.watch.primaries import Primaries
 from trimtab.model.objects import Key, Object
 from trimtab.observe.relay import addresses
@@ -60,7 +60,7 @@ class Relay:
 
     async def _serve(self, journal: Journal, meters: Meters) -> None:
         settings, client, supervisor = self.base.settings, self.base.client, self.base.supervisor
-        namespace = own_namespace(settings) or client.credentials.access.namespace or "default"
+        namespace = home_namespace(settings, client)
         keys = new_authority("trimtab-relay")
         tls = keys.server_context()
         sock = addresses.listen(settings.relay_bind_address)

@@ -8,12 +8,18 @@ from trimtab.controller.assembly.display import Display
 from trimtab.controller.assembly.watching import Watching
 from trimtab.controller.environment import ansible_environment
 from trimtab.controller.health import Health
+from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.artifacts import Artifacts
 from trimtab.controller.reconcile.downlink import Parts
 from trimtab.controller.reconcile.launcher import RUN_PROCESS, Launcher
 from trimtab.controller.reconcile.reconciler import Reconciler
 from trimtab.controller.reconcile.runs import Runs
 from trimtab.controller.reconcile.slots import Slots
+from trimtab.controller.replicas import home_namespace
+from trimtab.controller.skipping.inputs import Inputs
+from trimtab.controller.skipping.present import Present
+from trimtab.controller.skipping.skipper import Skipper
+from trimtab.controller.skipping.store import Store
 from trimtab.controller.status.writer import Writers
 from trimtab.controller.supervisor import Supervisor
 from trimtab.engine import Engine, create_engine
@@ -35,8 +41,31 @@ def start_engine(
     return engine
 
 
+def new_skipper(base: Base, queue: WorkQueue, watching: Watching) -> Skipper:
+    settings, client = base.settings, base.client
+    watches = [watch for watch in base.watches if watch.skip_unchanged]
+    present = Present(client, base.discovery, settings.namespaces)
+    skipper = Skipper(
+        watches,
+        Store(client, home_namespace(settings, client), settings.lease_name),
+        Inputs(settings, watches, present),
+        present,
+        queue,
+        watching.primaries,
+        watching.dependents,
+        base.warnings,
+    )
+    base.supervisor.on_shutdown("receipts", skipper.close)
+    return skipper
+
+
 async def new_reconciler(
-    base: Base, watching: Watching, engine: Engine, artifacts: Artifacts, display: Display
+    base: Base,
+    watching: Watching,
+    engine: Engine,
+    artifacts: Artifacts,
+    display: Display,
+    skipper: Skipper,
 ) -> Reconciler:
     slots, live_tokens = Slots(base.settings.proxy_port), set[str]()
     await slots.open()
@@ -58,6 +87,7 @@ async def new_reconciler(
         Writers(base.client, base.discovery, base.warnings),
         watching.dependents,
         Runs(launcher, watching.triggers, watching.deletions, artifacts, observers),
+        skipper,
     )
 
 

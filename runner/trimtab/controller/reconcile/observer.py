@@ -16,6 +16,7 @@ import structlog
 
 from trimtab.config.watch import Watch
 from trimtab.controller.queue.schedule import Ticket
+from trimtab.controller.skipping.receipt import LastRun
 from trimtab.kube.discovery import Resource
 from trimtab.model.objects import Key, Object
 from trimtab.run.messages import Line, Printed, Report
@@ -40,6 +41,10 @@ class Run:
     """An observer that wants a record kept sets its opening here, when told of the start."""
     replay: Callable[[], Awaitable[Printed | None]] | None = None
     """While the run's process is there, asks it for the transcript so far."""
+    difference: str = ""
+    """With `skipUnchanged`: the input for whose sake a routine pass is played."""
+    hindrance: str = ""
+    """With `skipUnchanged`, once the run has finished: why the next pass will be played too."""
 
     @property
     def key(self) -> Key:
@@ -71,6 +76,9 @@ class Observer:
 
     def abandoned(self, run: Run) -> None:
         """The run was stopped, by shutdown or by the loss of a lease, and has no verdict."""
+
+    def skipped(self, ticket: Ticket, obj: Object, last: LastRun) -> None:
+        """A routine pass needed no run, since all is as `last` found it."""
 
     def switched(self, key: Key, uid: str, paused: bool) -> None:
         """A pause has taken hold, with no run in flight, or has ended."""

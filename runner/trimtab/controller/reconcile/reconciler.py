@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from weakref import WeakValueDictionary
 
 import structlog
@@ -18,6 +18,8 @@ from trimtab.controller.reconcile.deletion import DeletedError
 from trimtab.controller.reconcile.observer import Run
 from trimtab.controller.reconcile.owner_versions import OwnerVersions
 from trimtab.controller.reconcile.runs import Runs
+from trimtab.controller.skipping.inputs import Subject
+from trimtab.controller.skipping.skipper import Skipper
 from trimtab.controller.status import conditions, kinds
 from trimtab.controller.status.writer import StatusRefusedError, Writer, Writers
 from trimtab.controller.watch.dependents import Dependents
@@ -31,6 +33,7 @@ from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
 from trimtab.model.rights import lacks_in
 from trimtab.run.messages import Report
+from trimtab.run.options import options_for
 
 log = structlog.get_logger(logger_name="reconciler")
 
@@ -65,11 +68,13 @@ class Reconciler:
         writers: Writers,
         dependents: Dependents,
         runs: Runs,
+        skipper: Skipper,
     ) -> None:
         self._watches = {watch.gvk: watch for watch in watches}
         self._owner_kinds = {watch.gvk.group_kind for watch in watches}
         self._writers, self._dependents, self._runs = writers, dependents, runs
         self._owner_versions = OwnerVersions(writers, dependents, runs.observers)
+        self._skipper = skipper
         self._unwritten: dict[Key, _Conclusion] = {}
         self._turns: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
@@ -92,6 +97,7 @@ class Reconciler:
         self._unwritten.pop(key, None)
         self._dependents.inputs.keep_only(key)
         self._owner_versions.forget(key)
+        self._skipper.forget(key)
         self._runs.forget(key)
 
     async def _reconcile(self, ticket: Ticket, fence: LeaseFence, result: Result) -> Outcome:
@@ -116,7 +122,15 @@ class Reconciler:
         if (unwritten := self._unwritten.get(key)) and unwritten.version == _version(obj):
             return await self._conclude(key, unwritten, writer)
 
+        subject = Subject(watch, key, obj, writer.writes_status)
+        decision = await self._skipper.decide(ticket, subject)
+        if decision.stands_for_it:
+            await self._follow_recorded(watch, key, writer)
+            self._runs.skipped(ticket, obj, decision.stands_for_it)
+            return Done(options_for(watch, obj).period)
+
         run = self._runs.new(ticket, watch, obj)
+        run.difference = decision.difference
         if not run.options.error:
             await self._prepare(
                 run, writer, edited=bool(reasons & {Reason.EDITED, Reason.DELETING})
@@ -125,7 +139,8 @@ class Reconciler:
             return Done()  # deleted meanwhile, and that event brings the next run if one is due
         fence()
         owner = Owner(key, obj, self._owner_kinds)
-        report = await self._runs.play(run, owner, writer.latest, fence, writer.path)
+        subject = replace(subject, resource=writer.latest)
+        report = await self._runs.play(run, owner, subject.resource, fence, writer.path)
         recap = report.verdict.recap
         changed = bool(recap and recap.changed)
         result.effect = Effect({write.key for write in report.footprint.writes}, changed)
@@ -133,7 +148,10 @@ class Reconciler:
             await self._owner_versions.update(
                 key, owner.uid, fence, report.footprint.other_versions
             )
-            return await self._conclude(key, _conclusion(run, report), writer)
+            outcome = await self._conclude(key, _conclusion(run, report), writer)
+            left = None if writer.was_refused else writer.latest
+            run.hindrance = await self._skipper.note(subject, left, report, run.ident, run.started)
+            return outcome
         finally:
             self._runs.finish(run, report)
 
@@ -144,8 +162,12 @@ class Reconciler:
         if conditions.has_new_spec(run.resource, edited=edited):
             with suppress(StatusRefusedError):  # the role's work matters more than the news of it
                 await writer.set_conditions(conditions.started(standard=watch.standard_conditions))
-        for gvk, namespace in kinds.recorded(run.resource) if writer.writes_status else ():
-            await self._dependents.follow_recorded(watch, run.key, Key(gvk, namespace, ""))
+        await self._follow_recorded(watch, run.key, writer)
+
+    async def _follow_recorded(self, watch: Watch, key: Key, writer: Writer) -> None:
+        if writer.latest and writer.writes_status:
+            for gvk, namespace in kinds.recorded(writer.latest):
+                await self._dependents.follow_recorded(watch, key, Key(gvk, namespace, ""))
 
     async def _add_finalizer(self, watch: Watch, name: str, writer: Writer) -> None:
         try:

@@ -11,6 +11,7 @@ from trimtab.controller.reconcile.artifacts import Artifacts
 from trimtab.controller.reconcile.deletion import Deletions
 from trimtab.controller.reconcile.launcher import Launcher
 from trimtab.controller.reconcile.observer import Observers, Run
+from trimtab.controller.skipping.receipt import LastRun
 from trimtab.controller.watch.triggers import Triggers
 from trimtab.engine.interface import DISK_FULL
 from trimtab.kube.fence import LeaseFence
@@ -73,6 +74,9 @@ class Runs:
     def finish(self, run: Run, report: Report) -> None:
         self.observers.tell(lambda observer: observer.finished(run, report))
         self.artifacts.add(run.artifacts, keep=run.options.artifacts)
+
+    def skipped(self, ticket: Ticket, obj: Object, last: LastRun) -> None:
+        self.observers.tell(lambda observer: observer.skipped(ticket, obj, last))
 
     def switched(self, key: Key, uid: str, *, paused: bool) -> None:
         self.observers.tell(lambda observer: observer.switched(key, uid, paused))

@@ -35,6 +35,7 @@ class Writer:
     ) -> None:
         self.latest: Object | None = obj
         """The resource after our last write, or None once it is gone."""
+        self.was_refused = False
         self._client, self._resource, self._watch = client, resource, watch
         self._fence, self._warnings = fence, warnings
         self.path = resource.path_of(Key.of(watch.gvk, obj))
@@ -100,6 +101,7 @@ class Writer:
         if not (refusal := await self._try_status(in_full)):
             return
         if await self._try_status(tersely):
+            self.was_refused = True
             raise StatusRefusedError(
                 f"The status of {kind} is out of date: the server refuses the runner's conditions. "
                 f"Loosen the schema, or set manageStatus: false. It said: {refusal}"

@@ -16,8 +16,9 @@ from trimtab.controller.trigger.change import Change
 from trimtab.controller.trigger.inputs import Inputs
 from trimtab.controller.watch.informer import Cluster, Informer, Subscription
 from trimtab.controller.watch.triggers import Triggers
-from trimtab.kube.errors import ApiError
+from trimtab.kube.errors import ApiError, KubeError
 from trimtab.model.cause import Cause, Reason
+from trimtab.model.footprint import Place
 from trimtab.model.objects import GVK, Key, labels
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.versions import in_other_version, rank
@@ -27,6 +28,7 @@ Spawn = Callable[[str, Callable[[], Awaitable[None]]], None]
 # Longer than the primaries' watches, which notice a frozen route on behalf of these.
 _WATCH_SECONDS = 90
 _SYNC_PATIENCE = 5
+_LIST_PATIENCE = 120
 
 
 class Dependents:
@@ -56,7 +58,7 @@ class Dependents:
 
         It waits a while for the first list, so that no later change is missed.
         """
-        if (place := self._place(gvk, namespace)) is None:
+        if (place := self.place(gvk, namespace)) is None:
             return False
         if place not in self._informers:
             informer = Informer(self._cluster, *place, self._subscription)
@@ -69,6 +71,26 @@ class Dependents:
             await asyncio.wait_for(tried.wait(), _SYNC_PATIENCE)
         tried.set()  # a slow list holds up one request, not each
         return True
+
+    async def follow_fully(self, place: Place, *, new_inputs: bool) -> bool:
+        """Wait out the first list, for resources that no run will now read the objects for.
+
+        Say whether every later change will be seen, as far as the server lets the kind be watched.
+        """
+        was_followed = place in self._informers
+        await self.follow(*place)
+        informer = self._informers[place]
+        try:
+            async with asyncio.timeout(_LIST_PATIENCE):
+                while not (informer.synced.is_set() or informer.trouble):
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(informer.synced.wait(), _SYNC_PATIENCE)
+                if informer.synced.is_set() and was_followed and new_inputs:
+                    await informer.adopt()
+        except (KubeError, TimeoutError):
+            return False
+        error = informer.trouble and informer.trouble.error
+        return informer.synced.is_set() or (isinstance(error, ApiError) and error.status == 403)
 
     async def follow_recorded(self, watch: Watch, resource: Key, place: Key) -> None:
         """Follow a kind in which, by a resource's status, earlier runs have left dependents."""
@@ -94,22 +116,23 @@ class Dependents:
 
     def knows(self, gvk: GVK, namespace: str) -> bool:
         """Say whether `follow` would have nothing to do."""
-        place = self._place(gvk, namespace)
+        place = self.place(gvk, namespace)
         return place is None or (place in self._informers and self._informers[place].tried.is_set())
 
     def remember(self, key: Key, snapshot: Snapshot) -> None:
         """Note how an input looked when it was read: nothing was kept of it before that."""
-        if (place := self._place(key.gvk, key.namespace)) in self._informers:
+        if (place := self.place(key.gvk, key.namespace)) in self._informers:
             self._informers[place].known.setdefault(key, snapshot)
 
     def created(self, key: Key, snapshot: Snapshot) -> None:
         """While its kind is not being watched, only this can show up a new dependent's drift."""
-        place = self._place(key.gvk, key.namespace)
+        place = self.place(key.gvk, key.namespace)
         informer = self._informers.get(place) if place else None
         if informer and not informer.is_up:
             self.remember(key, snapshot)
 
-    def _place(self, gvk: GVK, namespace: str) -> tuple[GVK, str] | None:
+    def place(self, gvk: GVK, namespace: str) -> Place | None:
+        """Name the informer that would follow a kind in a namespace, if any may."""
         if not namespace or "" in self._namespaces:
             return gvk, ""
         return (gvk, namespace) if namespace in self._namespaces else None

@@ -111,6 +111,15 @@ class Informer:
                 await asyncio.sleep(self._recover_from(error))
                 self._is_retrying = True
 
+    async def adopt(self) -> None:
+        """Remember, with no news of it, what has come to be wanted since it was last seen."""
+        path = (await self._discovery.by_kind(self.gvk)).path(self.namespace)
+        async for page in stream.list_pages(self._client, path, self._query):
+            for obj in page["items"]:
+                key = Key.of(self.gvk, obj)
+                if key not in self.known and self._subscription.keeps(key, obj, False):
+                    self.known[key] = Snapshot.of(self.gvk, obj)
+
     async def _follow(self) -> None:
         async with self._subscription.starts.place():
             resource = await self._discovery.by_kind(self.gvk)

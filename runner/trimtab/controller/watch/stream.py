@@ -19,11 +19,13 @@ _QUEUEING = 30  # a busy server holds a watch back for up to 15 s, and its clock
 _LATENESS = 4  # how long after its announced end a watch counts as frozen
 
 
-async def list_pages(client: Client, path: str, query: Mapping[str, str]) -> AsyncIterator[Object]:
+async def list_pages(
+    client: Client, path: str, query: Mapping[str, str], accept: str = "application/json"
+) -> AsyncIterator[Object]:
     """Yield pages of about a megabyte, so that large objects cost no more memory than small."""
     paging = {"limit": str(_FIRST_PAGE)}
     while True:
-        call = Call("GET", f"{path}?{urlencode({**query, **paging})}", headers=_JSON)
+        call = Call("GET", f"{path}?{urlencode({**query, **paging})}", headers={"Accept": accept})
         async with client.exchange(call) as response:
             await raise_for_refusal(response)
             limit = int(paging["limit"])

@@ -193,8 +193,6 @@ def _announced(how: reach.Reach, function: Callable[..., Any]) -> Callable[..., 
 
 
 def _watched_function(plugin: Any) -> Any:
-    if not _witness.is_on:
-        return plugin._function
     if "_watched" not in vars(plugin):
         plugin._watched = _watch_function(plugin, plugin._function)
     return plugin._watched

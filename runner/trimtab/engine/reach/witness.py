@@ -75,6 +75,8 @@ class Witness:
             self.reads(os.path.expandvars(path))
         if use.variables:
             self._tell(variables=list(use.variables))
+        if use.sets_metric:
+            self._tell(task=self.task.name, doubt="sets a metric")
 
     def reaches(self, how: Reach) -> None:
         refused = self.refusal.covers(how, self.task.name)

@@ -9,9 +9,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.reconcile.observer import Observer, Run
+from trimtab.controller.skipping.receipt import LastRun
 from trimtab.model import objects
-from trimtab.model.objects import Key
+from trimtab.model.cause import Cause
+from trimtab.model.objects import Key, Object
 from trimtab.observe.relay.outbox import Outbox
 from trimtab.observe.relay.wire import Message, Question
 from trimtab.run import records
@@ -41,6 +44,14 @@ class _Last(NamedTuple):
     task: str
 
 
+class _Skips(NamedTuple):
+    """The passes since the last run. They leave no artifacts, and so push no run out."""
+
+    passes: int
+    at: datetime
+    cause: Cause
+
+
 class Journal(Observer):
     def __init__(
         self, replica: str, directory: Callable[[Key], Path], warnings: StandingWarnings
@@ -51,8 +62,12 @@ class Journal(Observer):
         """Each with the UID that it may see."""
         self._last: dict[Key, tuple[str, _Last]] = {}
         """Each with its UID."""
+        self._skips: dict[Key, _Skips] = {}
+        self._hindrances: dict[Key, str] = {}
 
     def started(self, run: Run) -> None:
+        self._skips.pop(run.key, None)
+        self._hindrances.pop(run.key, None)
         run.record = summary = _opening(run, self._replica)
         self._current[run.key] = _Current(run, summary)
         self._publish(run.key, {"type": "started", "run": summary})
@@ -74,7 +89,34 @@ class Journal(Observer):
             _failing_task(report),
         )
         self._last[run.key] = objects.uid(run.resource), last
+        if run.hindrance:
+            self._hindrances[run.key] = run.hindrance
         self._end(run, records.closing(report))
+
+    def skipped(self, ticket: Ticket, obj: Object, last: LastRun) -> None:
+        key, version = ticket.key, objects.resource_version(obj)
+        generation, (ident, ended, seconds) = objects.generation(obj), last
+        known = _Last(ident, "succeeded", generation, version, ended, seconds, "")
+        self._last[key] = objects.uid(obj), known
+        earlier = self._skips[key].passes if key in self._skips else 0
+        self._skips[key] = _Skips(earlier + 1, datetime.now(UTC), ticket.causes[0])
+        self._hindrances.pop(key, None)
+
+    def skipping(self, question: Question) -> Message:
+        """Tell of the passes that were skipped, or say why the next will not be."""
+        uid, last = self._last.get(question.key, ("", None))
+        if not last or uid != question.uid:
+            return {}
+        if skips := self._skips.get(question.key):
+            skipped = {
+                "count": skips.passes,
+                "at": skips.at.isoformat("T", "milliseconds"),
+                "cause": records.describe_cause(skips.cause),
+                "since": {"id": last.id, "ended": last.ended, "seconds": last.seconds},
+            }
+            return {"skipped": skipped}
+        hindrance = self._hindrances.get(question.key)
+        return {"mustPlay": hindrance} if hindrance else {}
 
     def abandoned(self, run: Run) -> None:
         self._end(run, records.stopped(run.elapsed))
@@ -87,7 +129,8 @@ class Journal(Observer):
         }
 
     def forgotten(self, key: Key) -> None:
-        self._last.pop(key, None)
+        for memory in (self._last, self._skips, self._hindrances):
+            memory.pop(key, None)
         for outbox in self._followers.pop(key, ()):
             outbox.put(json.dumps({"type": "gone"}))
 
@@ -157,6 +200,7 @@ def _opening(run: Run, replica: str) -> Summary:
         "waitedSeconds": round(run.ticket.waited, 3),
         "causes": [records.describe_cause(cause) for cause in run.ticket.causes],
         "state": "running",
+        **({"difference": run.difference} if run.difference else {}),
     }
 
 

@@ -124,7 +124,8 @@ class Server:
                 stack.enter_context(self.journal.following(question, outbox))
             async for message in self.journal.history(question):
                 await _send(socket, message)
-            await _send(socket, {"type": "synced", **self.outlook(question.key)})
+            outlook = self.outlook(question.key) | self.journal.skipping(question)
+            await _send(socket, {"type": "synced", **outlook})
             while question.follow:
                 text = _PING
                 with suppress(TimeoutError):

@@ -1,14 +1,14 @@
 """Notes one read of stored objects, whose answer may come in parts."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
-from trimtab.model import objects
+from trimtab.config.following import follows_reads
+from trimtab.model import answers, objects
 from trimtab.model.cause import Version
 from trimtab.model.footprint import ABSENT, UNANSWERED, Read
-from trimtab.model.objects import CONFIG_MAP, SECRET, Key, Object
+from trimtab.model.objects import SECRET, Key, Object
 from trimtab.model.snapshot import Snapshot
 from trimtab.run.proxy.tracker import RequestTracker, is_whole
 
@@ -18,14 +18,12 @@ class Reading:
         """`applies` is for the look that `kubectl apply` takes at what it is to keep in place."""
         self.tracker, self._applies = tracker, applies
         self._session, self._read = tracker.session, read_of(tracker.key, query)
-        gvk, watch = tracker.key.gvk, self._session.watch
-        self._is_input = (
-            watch.watch_read_resources and gvk in {SECRET, CONFIG_MAP} - watch.blacklist
-        )
+        self._is_input = follows_reads(self._session.watch, tracker.key.gvk)
         self._is_of_objects = tracker.target.subresource in ("", "status")
         self._repeated = False
-        earlier_pages = self._session.footprint.reads.get(self._read) if "continue" in query else ""
-        self._digest, self._version = hashlib.sha256(str(earlier_pages).encode()), UNANSWERED
+        self._continues = "continue" in query
+        earlier_pages = self._session.answers.get(self._read, UNANSWERED)
+        self._list, self._version = earlier_pages if self._continues else "0", UNANSWERED
 
     async def begin(self) -> None:
         """Register an input before it is read, so that no change can fall between the two."""
@@ -47,10 +45,11 @@ class Reading:
 
     def note(self, found: Sequence[Object]) -> None:
         tracker, key = self.tracker, self.tracker.key
-        for obj in found:
-            version = Version.of(obj)
-            self._digest.update(f"{version.uid} {version.resource_version}\n".encode())
-            self._version = version.resource_version or UNANSWERED
+        if not key.name:
+            own = self._session.owner.uid  # the resource is compared by its content
+            self._list = answers.of_list(map(Version.of, found), self._list, but=own)
+        elif found:
+            self._version = Version.of(found[0]).resource_version or UNANSWERED
         if not self._is_of_objects:
             return
         everything = key.name or self._is_input or key.gvk == SECRET
@@ -66,10 +65,17 @@ class Reading:
 
     def end(self, status: int) -> None:
         if status == 200:
-            answer = self._version if self.tracker.key.name else self._digest.hexdigest()[:32]
+            answer = self._version if self.tracker.key.name else self._list
         else:
             answer = ABSENT if status == 404 else UNANSWERED
-        self._session.footprint.note_read(self._read, answer)
+        session, target = self._session, self.tracker.target
+        session.footprint.note_read(self._read, answer)
+        if status not in (200, 404):
+            what = f"got {status} for a read of {target.plural}"
+            session.footprint.note_doubt(what, target.right("GET"))
+        elif session.answers.get(self._read, answer) != answer and not self._continues:
+            session.footprint.note_doubt(f"saw {target.plural} change", target.right("GET"))
+        session.answers[self._read] = answer
 
 
 def read_of(key: Key, query: Mapping[str, str]) -> Read:

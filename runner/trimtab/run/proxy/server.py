@@ -13,9 +13,10 @@ from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery, Resource
 from trimtab.kube.errors import ApiError, FencedError, UnreachableError
 from trimtab.kube.route import Call
+from trimtab.model.answers import is_discovery
 from trimtab.model.cause import Version
 from trimtab.model.footprint import UNANSWERED
-from trimtab.run.proxy import results
+from trimtab.run.proxy import doubts, results
 from trimtab.run.proxy.denials import lacks_behind
 from trimtab.run.proxy.entrances import Entrances, credential_of
 from trimtab.run.proxy.messages import Answer, asking_for_json, end_to_end
@@ -89,8 +90,10 @@ class Proxy:
         except FencedError as error:
             return refusal(403, "Forbidden", str(error))
         except UnreachableError as error:
+            session.footprint.note_doubt("could not reach the API")
             return refusal(503, "ServiceUnavailable", str(error))
         except ApiError as error:
+            session.footprint.note_doubt("met an error of the API")
             reason = "Forbidden" if error.status == 403 else "InternalError"
             return refusal(error.status, reason, str(error))
         finally:
@@ -108,7 +111,11 @@ class Proxy:
             session.fence()  # already here, or the write might first wait for a frozen controller
             call = replace(call, body=await request.read(), fence=session.fence)
         target = Target.parse(request.path, request.query)
+        if request.method == "GET" and is_discovery(request.path):
+            found = await doubts.discover(self._client, call, request.path, session.footprint)
+            return found.response()
         tracker = await self._tracker(target) if target else None
+        doubts.weigh(session.footprint, request.method, target, is_stored=bool(tracker))
         if target and target.streamed:
             watched = tracker if target.watch else None
             if watched:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from trimtab.config.watch import Watch
 from trimtab.kube.route import Fence
-from trimtab.model.footprint import Footprint
+from trimtab.model.footprint import Footprint, Read
 from trimtab.model.objects import Key, Object
 from trimtab.model.ownership import Owner
 from trimtab.model.rights import Lack
@@ -34,6 +34,8 @@ class Session:
     write_count: int = 0
     versions: dict[Key, str] = field(default_factory=dict)
     """The last resourceVersion seen of each object, which shows up writes that change nothing."""
+    answers: dict[Read, str] = field(default_factory=dict)
+    """Unlike the footprint's, they stay while the same read is made again."""
 
     bases: Bases = field(default_factory=Bases)
     borrowed: Borrowed = field(default_factory=Borrowed)

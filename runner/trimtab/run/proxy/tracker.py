@@ -11,7 +11,7 @@ from trimtab.config.following import follows, possible_owners
 from trimtab.kube.discovery import Resource
 from trimtab.model import objects
 from trimtab.model.cause import Version
-from trimtab.model.footprint import Write
+from trimtab.model.footprint import Read, Write
 from trimtab.model.objects import SECRET, Key, Object
 from trimtab.model.ownership import OWNER_NAME
 from trimtab.model.snapshot import Snapshot
@@ -111,6 +111,7 @@ class RequestTracker:
                 self._hide(secret)
 
     def note_written(self, method: str, answer: Answer) -> None:
+        self._weigh_outcome(method, answer)
         details = answer.document.get("details") or {}
         if not answer.ok or self.target.dry_run:
             self._hide(answer.document)
@@ -125,6 +126,16 @@ class RequestTracker:
                 elif self._note_changed(obj, created=answer.status == 201):
                     self._written.append(Version.of(obj))
                 self.note_seen(obj)
+
+    def _weigh_outcome(self, method: str, answer: Answer) -> None:
+        """A write that changes nothing tells the role something too. A read must vouch for that."""
+        session = self.session
+        was_read = self.key in session.versions or (
+            self.key.name and Read(*self.key) in session.answers
+        )
+        if not (was_read and (answer.ok or answer.status in (404, 409, 422))):
+            what = f"got {answer.status} for a write to {self.target.plural}"
+            session.footprint.note_doubt(what, self.target.right(method))
 
     def _note_changed(self, obj: Object, *, created: bool) -> bool:
         key, session, subresource = self._key(obj), self.session, self.target.subresource

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from trimtab.config.schema import WatchEntry
 from trimtab.config.settings import Settings
+from trimtab.controller.skipping.store import KEY_NAME
 from trimtab.tools.check.crds import crd_of
 from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place, Severity
@@ -37,6 +38,8 @@ class Need(NamedTuple):
     purpose: str
     severity: Severity = "error"
     name: str = ""
+    by_apply: bool = False
+    """Unlike a POST, an apply names what it creates, so a rule for that name alone will do."""
 
 
 class Grant(NamedTuple):
@@ -71,7 +74,7 @@ class Rights:
             for choice in need.verbs.split()
             if not any(
                 _lists(rule, "verbs", "*", *choice.split("|"))
-                and not (items(rule, "resourceNames") and choice == "create")
+                and not (items(rule, "resourceNames") and choice == "create" and not need.by_apply)
                 for rule in rules
             )
         ]
@@ -147,6 +150,10 @@ def needs_of(
     if settings.relay and settings.relay_bind_address != "0":
         purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
         yield Need(*_LEASES, "list create patch delete", home, purpose, "warning")
+    if any(watch.skip_unchanged for watch in watches):
+        need = partial(Need, namespace=home, purpose="for skipUnchanged", severity="warning")
+        yield need(*_LEASES, "list create delete")
+        yield need("", "secrets", "get create patch", name=KEY_NAME, by_apply=True)
 
 
 def is_cluster_scoped(watch: WatchEntry, crd: Any) -> bool:
@@ -195,7 +202,8 @@ def check_rights(rights: Rights, needs: Iterator[Need], workload: Workload) -> I
 def _explain(account: str, verbs: str, need: Need) -> tuple[str, str]:
     places = {EVERYWHERE: " cluster-wide", ANYWHERE: "", OWN_NAMESPACE: " in its own namespace"}
     where = places.get(need.namespace, f" in the namespace {need.namespace}")
-    rule = f'{{apiGroups: ["{need.group}"], resources: [{need.resource}], verbs: [{verbs}]}}'
+    names = f", resourceNames: [{need.name}]" if need.by_apply else ""
+    rule = f'{{apiGroups: ["{need.group}"], resources: [{need.resource}]{names}, verbs: [{verbs}]}}'
     role = "a ClusterRole that is bound cluster-wide" if not need.namespace else "its role there"
     return (
         f"{account} may not {verbs} {need.resource}{where}, which it needs {need.purpose}.",

@@ -58,7 +58,11 @@ def explanation(answer: dict[str, Any], now: datetime, *, profile: bool = False)
     if holder := answer["replica"]:
         yield from _field("Runs on", [f'{holder["name"]}, peer group "{holder["group"]}"'])
     yield from _field("Next run", [_next_run(answer)])
-    if not answer["runs"]:
+    if skipped := answer.get("skipped"):
+        yield from _field("No play", _skips(skipped, now))
+    if hindrance := answer.get("mustPlay"):
+        yield from _field("Plays", [f"at the next pass too, since {hindrance}"])
+    if not answer["runs"] and not skipped:
         yield "\nNo run is on record. A replica's records go with its pod."
     for run in answer["runs"]:
         yield ""
@@ -88,15 +92,28 @@ def _next_run(answer: dict[str, Any]) -> str:
     return f"{when} ({upcoming['cause']['text']})"
 
 
+def _skips(skipped: dict[str, Any], now: datetime) -> list[str]:
+    count, run = skipped["count"], skipped["since"]
+    passes = "one pass," if count == 1 else f"{count} passes, the last"
+    return [
+        f"skipped {passes} {_age(skipped['at'], now)} ago ({skipped['cause']['text']})",
+        f"all is as run {run['id']} found it, which succeeded in {_took(run['seconds'])}, "
+        f"{_age(run['ended'], now)} ago",
+    ]
+
+
+def _age(moment: str, now: datetime) -> str:
+    return format_duration(max(round((now - datetime.fromisoformat(moment)).total_seconds()), 0))
+
+
 def _run(run: Summary, now: datetime) -> Iterator[str]:
-    age = format_duration(
-        max(round((now - datetime.fromisoformat(run["started"])).total_seconds()), 0)
-    )
+    age = _age(run["started"], now)
     verdict = style(printable(_verdict(run)), fg=_STATE_COLOURS.get(run["state"]), bold=True)
     what = "finalizer run" if run["finalizing"] else "run"
     facts = f"{what} {run['id']}, generation {run['generation']}, on {run['replica']}"
     yield f"{age} ago: {verdict} ({printable(facts)})"
     yield from _field("Trigger", [cause["text"] for cause in run["causes"]])
+    yield from _field("Because", [run["difference"]] if run.get("difference") else [])
     yield from _field("At task", [run["task"]] if run.get("task") else [])
     yield from _field("Failure", run.get("message", "").splitlines())
     for handling in ("rescued", "ignored"):

@@ -1,0 +1,4 @@
+"""`skipUnchanged`: passes over a resource whose last run would only be repeated.
+
+Start at `skipper.py`.
+"""
