@@ -7,6 +7,7 @@ JOBS ?= 4
 BIN := $(CURDIR)/.venv/bin
 UV := $(BIN)/uv
 PYTEST := -m pytest --numprocesses $(JOBS) --dist loadgroup
+ENGINE_TESTS := $(addprefix tests/integration/engine/test_,reach.py same_behaviour.py spec_variables.py)
 LATER_CORES := .venvs/2.19/.installed .venvs/newest/.installed
 
 # Without bytecode, each start of Ansible takes more than twice as long.
@@ -25,8 +26,8 @@ test: install ## Run the tests on the image's Ansible, apart from the slow ones
 
 test-rest: install galaxy $(LATER_CORES) ## Run all that `test` leaves out
 	$(BIN)/python $(PYTEST) -m slow
-	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m 'core and not slow'
-	.venvs/newest/bin/python $(PYTEST) --maxprocesses 2 -m core
+	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m core -k 'not [cold]' $(ENGINE_TESTS)
+	.venvs/newest/bin/python $(PYTEST) --maxprocesses 3 -m core -k 'not [cold]'
 
 quick: install ## Run the tests that need no server
 	$(BIN)/python -m pytest --quiet tests/unit

@@ -17,6 +17,9 @@ from trimtab.engine import Exit, Job, Playbook, Role, create_engine
 from trimtab.run.verdict import Judge, Verdict
 
 ENGINES = ("cold", "warm")
+both_engines = pytest.mark.parametrize(
+    "engine", [pytest.param("cold", marks=pytest.mark.slow), "warm"]
+)
 
 
 @dataclass

@@ -78,6 +78,7 @@ def test_it_goes_back_past_versions_that_never_worked(cluster, namespace, versio
     assert len(cluster.list("v1", "Secret", namespace)) == 1
 
 
+@pytest.mark.slow
 def test_a_revision_of_several_megabytes(cluster, namespace, version):
     noise = random.Random(0)
     big = [

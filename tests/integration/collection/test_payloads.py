@@ -95,6 +95,7 @@ def report(cluster, kind, name, status, **content):
     cluster.patch(obj, {"status": status}, subresource="status")
 
 
+@pytest.mark.slow
 def test_the_cluster_chooses_what_the_options_leave_open(openshift, tmp_path):
     namespace, src = openshift.new_namespace(), payload(tmp_path, VARIANTS)
     gates = {"featureGates": [{"version": "5.0.1", "enabled": [{"name": "Sails"}]}]}

@@ -37,6 +37,7 @@ def test_only_what_a_source_is_made_of_is_sent(tmp_path):
     assert {str(path.relative_to(tmp_path)) for path in files if path.is_file()} == set(wanted)
 
 
+@pytest.mark.slow
 def test_paths_are_looked_for_on_the_host_and_then_here(cluster, namespace, tmp_path):
     here = {
         "folder/sub/a b.yaml": [config_map("nested")],

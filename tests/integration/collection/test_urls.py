@@ -127,6 +127,7 @@ def test_a_checksum_holds_for_a_local_file_too(cluster, namespace, tmp_path):
 
 
 @pytest.mark.core
+@pytest.mark.slow
 def test_the_playbook_takes_a_url_and_hides_its_login(cluster, namespace, server, tmp_path):
     entry = {"name": "a", "namespace": namespace, "checksum": DIGEST}
     urls = [f"http://me:hunter2@{server.address}/{path}" for path in ("a", "gone")]

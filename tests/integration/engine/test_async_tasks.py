@@ -36,7 +36,10 @@ def result_of(run, task="Start"):
     return json.loads(Path(run.results()[task]["results_file"]).read_text())
 
 
-@pytest.mark.parametrize("engine", ["cold", pytest.param("warm", marks=pytest.mark.core)])
+@pytest.mark.parametrize(
+    "engine",
+    [pytest.param("cold", marks=pytest.mark.slow), pytest.param("warm", marks=pytest.mark.core)],
+)
 def test_it_finishes_after_its_run_and_a_later_run_reads_the_result(engine, drivers, tmp_path):
     driver = drivers[engine]
     others = """

@@ -10,11 +10,9 @@ import sys
 import psutil
 import pytest
 
-from support.engines import ENGINES, Driver, tasks_job, write
+from support.engines import Driver, both_engines, tasks_job, write
 from support.waiting import eventually
 from trimtab.engine.wire import MAX_LINE_BYTES
-
-both_engines = pytest.mark.parametrize("engine", ENGINES)
 
 # A daemon in a session of its own and a task, both deaf to polite signals. Each notes its id.
 STUBBORN = """

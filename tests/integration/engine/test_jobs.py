@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.engines import ENGINES, Driver, job_for, tasks_job, write
+from support.engines import ENGINES, Driver, both_engines, job_for, tasks_job, write
 
 
 def unsafe(value):
@@ -50,7 +50,7 @@ def test_data_arrives_exactly_and_only_plain_text_is_templated(engine, extra, dr
     assert run.said("Digest") == hashlib.sha1(base64.b64encode(str(data).encode())).hexdigest()
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@both_engines
 def test_run_directory_of_a_role(engine, drivers, tmp_path):
     tasks = """
         - name: Look

@@ -44,6 +44,7 @@ def without_accidents(value, namespace):
     return value.replace(namespace, "NAMESPACE") if isinstance(value, str) else value
 
 
+@pytest.mark.slow
 def test_the_example_operator_gives_the_same_events_and_objects(drivers, cluster, tmp_path):
     runs, made = [], []
     for engine in ENGINES:

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from support.engines import ENGINES, tasks_job
+from support.engines import both_engines, tasks_job
 
-pytestmark = [pytest.mark.core, pytest.mark.parametrize("engine", ENGINES)]
+pytestmark = [pytest.mark.core, both_engines]
 
 
 def frame(data):

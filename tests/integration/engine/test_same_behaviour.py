@@ -74,6 +74,7 @@ BESIDE_THE_PLAYBOOK = {
 }
 
 
+@pytest.mark.slow
 def test_a_playbook_that_tries_to_tell_the_engines_apart(drivers, tmp_path):
     text = Path(__file__).with_name("behaviour.yml").read_text()
     playbook = write(tmp_path, {"play.yml": text, **BESIDE_THE_PLAYBOOK})

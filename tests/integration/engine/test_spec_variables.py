@@ -10,7 +10,7 @@ from pathlib import Path
 import ansible
 import pytest
 
-from support.engines import ENGINES, job_for, write
+from support.engines import both_engines, job_for, write
 from trimtab import Settings
 from trimtab.config.watches_file import load_watches
 from trimtab.engine.names import known
@@ -92,7 +92,7 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@both_engines
 def test_a_role_gets_the_specs_value_or_fails_with_the_key(engine, drivers, tmp_path):
     call = say("{{ range(2) | list }}")
     tasks = [{"name": "Connect", "ping": {}}, {"import_tasks": "{{ ansible_flavor }}.yml"}, call]

@@ -92,6 +92,7 @@ def assert_untroubled(operator):
     assert not operator.logs(level="error")
 
 
+@pytest.mark.slow
 def test_no_peer_near_or_far_troubles_a_replica(sites, tmp_path):
     near, beside = sites.start("east"), sites.start("east")
     far = sites.start("west", walled=True)

@@ -282,6 +282,7 @@ def test_an_upgrade_is_staged(project, cluster):
     ]
 
 
+@pytest.mark.slow
 def test_a_fleet_over_shards_and_with_no_operator(project, cluster):
     project.watch(TASKS)
     kind, gvk = f"things.{project.group}", GVK(project.group, "v1", "Thing")

@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from support.operator import is_alive
 from support.waiting import eventually
@@ -28,6 +29,7 @@ def ready_processes(operator):
     return eventually(found)
 
 
+@pytest.mark.slow
 def test_ready_processes_serve_the_next_run_and_can_be_lost(project):
     project.watch(READ)
     project.write("roles/thing/files/word", "old")

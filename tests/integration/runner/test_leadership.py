@@ -34,6 +34,7 @@ def leader_and_standby(project, *flags, **leader_options):
     return leader, standby
 
 
+@pytest.mark.slow
 def test_a_leader_that_is_cut_off_stops_first_and_can_lead_again(project):
     relay, gate = project.relay(), Gate(project)
     leader, standby = leader_and_standby(project, kubeconfig=relay.kubeconfig)
@@ -59,6 +60,7 @@ def test_a_leader_that_is_cut_off_stops_first_and_can_lead_again(project):
     leader.wait_success(thing)
 
 
+@pytest.mark.slow
 def test_a_paused_leaders_writes_are_refused_when_it_wakes(cluster, project):
     leader, standby = leader_and_standby(project)
     gate = Gate(project)
@@ -88,6 +90,7 @@ def test_a_paused_leaders_writes_are_refused_when_it_wakes(cluster, project):
     gate.open()
 
 
+@pytest.mark.slow
 def test_the_play_of_a_frozen_leader_is_ended_without_it(project):
     leader, standby = leader_and_standby(project)
     gate = Gate(project)

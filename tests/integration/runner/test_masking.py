@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support.collection import run_tool
+from support.engines import both_engines
 from support.operator import conditions
 from support.relay import naming, replicas, trimtab
 from support.waiting import eventually
@@ -90,7 +91,7 @@ SECRETS = {
 NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 17}end"
 
 
-@pytest.mark.parametrize("engine", [pytest.param("cold", marks=pytest.mark.slow), "warm"])
+@both_engines
 def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
     project.watch(ROLE)
     key = project.write("vault-key", "key")

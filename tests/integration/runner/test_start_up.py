@@ -104,6 +104,7 @@ def test_odd_kinds_and_a_changing_crd(cluster, project):
     eventually(lambda: project.edit(thing, n=unique("n")).get("status"), interval=2)
 
 
+@pytest.mark.slow
 def test_a_restart_finishes_the_work_and_still_watches_what_the_role_skips(cluster, project):
     project.watch(GATE_TASK)
     first, gate, stuck_gate = (

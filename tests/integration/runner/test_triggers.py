@@ -175,6 +175,7 @@ def test_the_selector_starts_stops_and_still_finalizes(cluster, project, operato
     assert cluster.refresh(theirs)
 
 
+@pytest.mark.slow
 def test_after_a_restart_only_the_operator_that_ran_it_finalizes(cluster, tmp_path):
     with closing(Project(cluster, tmp_path)) as project:
         finalizer = {"name": "example.com/shared", "vars": {"going": True}}

@@ -21,6 +21,7 @@ def one_watch(project):
     project.watch(GATE_TASK)
 
 
+@pytest.mark.slow
 def test_a_silent_freeze_of_all_connections(project):
     relay = project.relay()
     operator = project.start(kubeconfig=relay.kubeconfig)
@@ -29,6 +30,7 @@ def test_a_silent_freeze_of_all_connections(project):
     project.wait_condition(project.create())
 
 
+@pytest.mark.slow
 def test_an_outage_during_which_history_is_lost(cluster, project):
     relay, gate = project.relay(), Gate(project)
     operator = project.start(kubeconfig=relay.kubeconfig)
