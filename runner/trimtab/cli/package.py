@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from trimtab.cli.authoring import folder_argument, read_project
-from trimtab.tools.check.reading import errors_among, inside
-from trimtab.tools.editing.changes import Changes
-from trimtab.tools.generate.project import generate
+from trimtab.tools.check.reading import inside
+from trimtab.tools.generate.project import has_drifted
 from trimtab.tools.package.bundle import bundle_files, remarks_on
 from trimtab.tools.package.chart import chart_files
+from trimtab.tools.package.narrowing import grant_only, keep_own_rights_at_home
 from trimtab.tools.package.output import Output, as_yaml
 from trimtab.tools.package.release import Release
 
@@ -45,10 +45,14 @@ def package(
         raise click.UsageError("Give at least one of --chart, --bundle and --manifests.")
     with inside(folder):
         project = read_project(folder)
-        release = Release.of(project, image, version, rights)
+        release = Release.of(project, image, version)
+        if rights:
+            grant_only(release, rights)
+        else:
+            keep_own_rights_at_home(release)
         chart_content = chart_files(release) if chart else {}
         bundle_content = bundle_files(release, channel) if bundle else {}
-        is_stale = errors_among(generate(project, drafts := Changes())) or drafts.paths
+        is_stale = has_drifted(project)
     output, remarks = Output(force=force), list(remarks_on(release) if bundle else ())
     with inside(Path()):
         if chart:

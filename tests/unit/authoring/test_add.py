@@ -31,7 +31,8 @@ def test_our_layout(kustomized):
         "roles/no/tasks/main.yml",
         "sample-no.yaml",
     ]
-    assert kustomized.read("watches.yaml")[1]["kind"] == "No"
+    watch = kustomized.read("watches.yaml")[1]
+    assert (watch["kind"], watch["skipUnchanged"]) == ("No", True)
     assert kustomized.findings() == []
     assert kustomized.run("generate", "--check").exit_code == 0
 
@@ -52,13 +53,23 @@ def test_operator_sdk_s_layout(kustomized):
     assert kustomized.findings() == []
 
 
-def test_operator_sdk_s_first_kind(kustomized):
+@pytest.mark.parametrize("listed", ["", "../crd, "])
+def test_operator_sdk_s_first_kind(kustomized, listed):
     shutil.rmtree(kustomized.as_operator_sdk().folder / "config/crd")
     kustomized.write("watches.yaml", "---\n# +kubebuilder:scaffold:watch\n")
-    kustomized.replace("config/default/kustomization.yaml", "../crd, ", "")
+    kustomized.replace("config/default/kustomization.yaml", "../crd, ", listed)
     assert kustomized.run("add", *BACKUP).exit_code == 0
     assert "../crd" in kustomized.read("config/default/kustomization.yaml")["resources"]
     assert kustomized.findings() == []
+
+
+def test_a_project_from_before_argument_specs_and_skipping(kustomized):
+    (kustomized.folder / "roles/site/meta/argument_specs.yml").unlink()
+    kustomized.replace("watches.yaml", "skipUnchanged: true", "")
+    kustomized.replace("config/rbac.yaml", "[secrets]", "[others]")
+    add(kustomized, *BACKUP)
+    assert kustomized.findings() == []
+    assert "Site is passed over" in kustomized.run("generate", "--check").stderr
 
 
 def test_a_role_that_exists_is_used_if_it_is_named(scaffold):

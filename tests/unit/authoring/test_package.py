@@ -124,6 +124,18 @@ def test_recorded_rights_replace_the_project_s(kustomized):
     objects, home = load(kustomized.folder / "dist/all.yaml"), ["site-operator-system"]
     expected = {"pods": ["*"], "events": ["*"], "secrets": home, "leases": home, "configmaps": []}
     assert {name: holders(objects, name) for name in expected} == expected
+    secrets = [r for o in objects for r in o.get("rules", ()) if r["resources"] == ["secrets"]]
+    assert [rule["verbs"] for rule in secrets if "resourceNames" not in rule] == [["get"]]
+
+    role = json.loads((kustomized.folder / "r.yaml").read_text())
+    role["metadata"]["name"], role["apiVersion"] = "recorded", "rbac.authorization.k8s.io/v1"
+    kustomized.append("config/rbac.yaml", f"---\n{json.dumps(role)}\n")
+    kustomized.replace(
+        "config/rbac.yaml", "ClusterRole\n  name: site-operator", "ClusterRole\n  name: recorded"
+    )
+    package(kustomized)
+    objects = load(kustomized.folder / "dist/all.yaml")
+    assert (holders(objects, "pods"), holders(objects, "secrets")) == (["*"], home)
 
 
 def test_a_rerun_follows_the_project_and_spares_edits(kustomized):

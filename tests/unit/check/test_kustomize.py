@@ -110,6 +110,7 @@ def test_what_kustomize_refuses_is_an_error(overlaid):
 
 def test_without_kustomize_the_resources_are_still_checked(overlaid, monkeypatch):
     monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(overlaid.folder))
     overlaid.replace("config/base/operator.yaml", "Seconds: 35", "Seconds: 31")
     overlaid.expect(
         ("warning", "config/base/operator.yaml", ": 31", "to 32 or more"),

@@ -4,15 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from trimtab.config.schema import WatchEntry
 from trimtab.engine.interface import Role
 from trimtab.errors import TrimtabError
 from trimtab.tools.add import operator_sdk
-from trimtab.tools.add.rights import add_rights
+from trimtab.tools.add.kustomizations import add_to_nearest
+from trimtab.tools.add.rights import add_rights, may_skip
 from trimtab.tools.add.scenario import add_test
-from trimtab.tools.check import documents, kustomize
+from trimtab.tools.check import documents
 from trimtab.tools.check.copying import is_copied
 from trimtab.tools.check.documents import items, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place
@@ -32,7 +32,8 @@ def add_kind(
     """Add to `changes`, which must not be written if a finding is an error."""
     # A project from operator-sdk starts without watches, which the runner would refuse.
     has_watches = any(documents.read(project.local.watches_file))
-    unread = [*project.manifests.gaps, *(project.watches.findings if has_watches else ())]
+    gaps = [gap for gap in project.manifests.gaps if not operator_sdk.awaits_first_crd(gap)]
+    unread = [*gaps, *(project.watches.findings if has_watches else ())]
     if errors := errors_among(unread):
         return errors
     names = Names.choose(kind, operator_sdk.full_group(group), version, plural, "operator", role)
@@ -41,6 +42,8 @@ def add_kind(
     (entry,) = documents.parse(fill("project/watches.yaml", names), Place(Path()))[0]
     if not (is_on_trimtab := not project.image.is_ansible_operator):
         entry = {key: entry[key] for key in ("group", "version", "kind", "role", "markUnsafe")}
+    elif not may_skip(project, WatchEntry.model_validate(entry)):
+        del entry["skipUnchanged"]
     with editing(changes, project.local.watches_file) as contents:
         contents[:1] = [[*(contents[0] if contents else ()), entry]]
 
@@ -59,10 +62,10 @@ def add_kind(
     changes.create(sample, fill("parts/sample.yaml", names, is_new=is_new))
     findings = write_schema(changes, crd, watch, interface, usage) if interface.is_declared else []
     operator_sdk.register(changes, names)
-    operator_sdk.start_crd_folder(changes, crd)
-    _list_in_kustomization(changes, crd)
-    if sample.parent.name == "samples":
-        _list_in_kustomization(changes, sample)
+    if operator_sdk.is_its_layout():
+        operator_sdk.list_files(changes, crd, sample)
+    else:
+        add_to_nearest(changes, crd)
     _copy_into_image(project, changes, folder)
     findings += add_rights(project, changes, watch, changes.text_of(crd), is_new=is_new)
     findings += add_test(changes, names, sample, is_new=is_new)
@@ -107,15 +110,6 @@ def _places(project: Project, names: Names) -> tuple[Path, Path]:
     if any(text_at(each, "spec", "names", "kind").lower() == stem for each in known):
         stem = f"{stem}.{names.group}"
     return folder / f"crd-{stem}.yaml", Path(f"sample-{stem}.yaml")
-
-
-def _list_in_kustomization(changes: Changes, file: Path) -> None:
-    if kustomization := next(filter(None, map(kustomize.file_in, file.parents[:2])), None):
-        with editing(changes, kustomization) as contents:
-            contents[:] = contents or [{}]
-            settings: Any = contents[0]
-            name = str(file.relative_to(kustomization.parent))
-            settings["resources"] = [*items(settings, "resources"), name]
 
 
 def _copy_into_image(project: Project, changes: Changes, role: Path) -> None:

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from trimtab.tools.add.kustomizations import add_resource
 from trimtab.tools.check import documents, kustomize
 from trimtab.tools.check.documents import items, text_at
+from trimtab.tools.check.findings import Finding
 from trimtab.tools.editing.changes import Changes
 from trimtab.tools.editing.documents import editing
 from trimtab.tools.scaffold.names import Names
@@ -41,17 +43,25 @@ def register(changes: Changes, names: Names) -> None:
         settings["resources"] = [*known, resource | plural | {"version": names.version}]
 
 
-def start_crd_folder(changes: Changes, crd: Path) -> None:
-    """Before its first kind, a project has no kustomization for CRDs."""
-    default = kustomize.file_in(Path("config/default"))
-    if not default or not crd.is_relative_to(_CRDS) or kustomize.file_in(_CRDS):
-        return
-    marker = "# +kubebuilder:scaffold:crdkustomizeresource"
-    listing = f"resources:\n- {crd.relative_to(_CRDS)}\n{marker}\n"
-    changes.create(_CRDS / "kustomization.yaml", listing)
-    with editing(changes, default) as contents:
-        if "../crd" not in (listed := items(contents[0], "resources")):
-            contents[0]["resources"] = [*listed, "../crd"]
+def awaits_first_crd(gap: Finding) -> bool:
+    """Older versions name the folder for CRDs before it exists."""
+    return gap.message.startswith(f"{_CRDS} ") and not _CRDS.exists()
+
+
+def list_files(changes: Changes, crd: Path, sample: Path) -> None:
+    """Before its first kind, a project has neither of the two kustomizations."""
+    for file, folder, marker in (
+        (crd, _CRDS, "crdkustomizeresource"),
+        (sample, sample.parent, "manifestskustomizesamples"),
+    ):
+        name = str(file.relative_to(folder))
+        if kustomization := kustomize.file_in(folder):
+            add_resource(changes, kustomization, name)
+        else:
+            text = f"resources:\n- {name}\n# +kubebuilder:scaffold:{marker}\n"
+            changes.create(folder / "kustomization.yaml", text)
+    if not kustomize.file_in(_CRDS) and (default := kustomize.file_in(Path("config/default"))):
+        add_resource(changes, default, "../crd")
 
 
 def _domain() -> str:

@@ -54,6 +54,15 @@ def add_rights(
             yield Finding(place, "warning", "add", problem, f"Add {rules}.")
 
 
+def may_skip(project: Project, watch: WatchEntry) -> bool:
+    """Say whether the account has what skipUnchanged takes in the operator's own namespace."""
+    if not (workload := project.workload):
+        return False
+    rights = rbac.rights_of(workload, project.manifests.deployed)
+    needs = rbac.needs_of([watch], [], workload, Settings(environment={}, relay=False))
+    return not any(rights.missing(n) for n in needs if n.namespace == workload.namespace)
+
+
 def _best_place(project: Project, rights: rbac.Rights, need: Need) -> Place:
     """Of the roles that hold where the right is needed, prefer one that names a watched group."""
     groups = {watch.group for watch, _ in project.watches.entries if watch.group}

@@ -29,6 +29,8 @@ def inside(folder: Path) -> Iterator[None]:
     except UnreadableError as error:
         place = f"{folder / error.place.file}:{error.place.line}"
         raise TrimtabError(f"{place}: {error.problem} {error.remedy}") from None
+    except RecursionError:
+        raise TrimtabError(f"{folder}: some YAML is nested too deeply, or holds itself.") from None
     except OSError as error:
         raise TrimtabError(f"Cannot read {error.filename}: {error.strerror}.") from None
 

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._rules.text import as_text, line_of
 from trimtab.errors import TrimtabError
 
 
@@ -34,7 +35,10 @@ class Changes:
     def text_of(self, path: Path) -> str:
         """Return what a file would hold after the changes so far."""
         data = self._wanted.get(path) or path.read_bytes()
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+        try:
+            return as_text(data).replace("\r\n", "\n")
+        except UnicodeDecodeError as error:
+            raise TrimtabError(f"{path}:{line_of(error)}: Not UTF-8. Save it as UTF-8.") from None
 
     def edit(self, path: Path, text: str) -> None:
         """Replace a file's text. It keeps its encoding, its byte order mark and its line ends."""

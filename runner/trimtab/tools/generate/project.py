@@ -7,8 +7,9 @@ from typing import Any
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules import schemas
 from trimtab.config.schema import WatchEntry
+from trimtab.errors import TrimtabError
 from trimtab.tools.check.crds import crd_of
-from trimtab.tools.check.documents import get, mappings, place_of, text_at
+from trimtab.tools.check.documents import UnreadableError, get, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place
 from trimtab.tools.check.interface import Interface, interface_of
 from trimtab.tools.check.manifests import objects_in
@@ -39,6 +40,14 @@ def generate(project: Project, changes: Changes, *, force: bool = False) -> list
             remedy = "Add one, unless something else installs it."
             findings.append(Finding(place, "warning", "generate", problem, remedy))
     return findings
+
+
+def has_drifted(project: Project) -> bool:
+    """Say whether `generate --check` would fail."""
+    try:
+        return bool(errors_among(generate(project, drafts := Changes())) or drafts.paths)
+    except (TrimtabError, UnreadableError):
+        return True
 
 
 def write_schema(

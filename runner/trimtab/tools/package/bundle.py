@@ -32,9 +32,7 @@ def bundle_files(release: Release, channel: str) -> dict[str, str]:
     rights, objects = release.taken_apart()
     account = release.workload.account
     # OLM makes the account. It would widen `permissions` to all namespaces, but not a Role.
-    objects = [
-        o for o in objects if (o["kind"], o["metadata"]["name"]) != ("ServiceAccount", account)
-    ]
+    objects = [obj for obj in objects if not _is_account(obj, release)]
     objects += granting(f"{release.name}-own", rights.own, subject(account, ""), "")
     workloads = [release.workload.manifest.content, *(o for o in objects if _is_deployment(o))]
     objects = [obj for obj in objects if not _is_deployment(obj)]
@@ -67,10 +65,17 @@ def bundle_files(release: Release, channel: str) -> dict[str, str]:
 
 def remarks_on(release: Release) -> Iterator[str]:
     for obj in release.taken_apart()[1]:
+        has_more = obj.get("imagePullSecrets") or get(obj, "metadata", "annotations")
+        if _is_account(obj, release) and has_more:
+            yield "OLM makes the service account, without its pull secrets and annotations."
         namespaces = [each.get("namespace") for each in mappings(obj, "subjects")]
         if obj["kind"] == "ClusterRoleBinding" and release.home in namespaces:
             name = obj["metadata"]["name"]
             yield f"The ClusterRoleBinding {name} works only for a bundle in {release.home}."
+
+
+def _is_account(obj: Object, release: Release) -> bool:
+    return (obj["kind"], obj["metadata"]["name"]) == ("ServiceAccount", release.workload.account)
 
 
 def _is_deployment(obj: Object) -> bool:

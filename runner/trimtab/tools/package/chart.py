@@ -133,7 +133,8 @@ class _Chart:
 
         yield grant("own", rights.own, self._home)
         held = [*rights.own, *rights.cluster]
-        for suffix, shards, condition in (("leader", 0, _ELECTS), ("shards", 1, ".Values.shards")):
+        elects = "true" if release.settings.leader_elect else _ELECTS
+        for suffix, shards, condition in (("leader", 0, elects), ("shards", 1, ".Values.shards")):
             held += (rules := lacking(held, release.lease_needs(shards=shards)))
             yield _when(condition, grant(suffix, rules, self._home))
         yield grant("cluster", rights.cluster, None)

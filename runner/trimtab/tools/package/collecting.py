@@ -42,7 +42,7 @@ def _around(workload: Workload, manifests: list[Manifest]) -> Iterator[Manifest]
     beside = [each for each in manifests if place_of(each.content).file.parent == folder]
     for manifest in beside:
         is_twin = (manifest.kind, manifest.name) == (workload.manifest.kind, workload.manifest.name)
-        if not is_twin and manifest.kind != "ClusterServiceVersion":
+        if manifest.name and not is_twin and manifest.kind != "ClusterServiceVersion":
             yield manifest
     yield from (m for m in manifests if (m.kind, m.name) == ("ServiceAccount", workload.account))
     for grant in rbac.rights_of(workload, manifests).grants:

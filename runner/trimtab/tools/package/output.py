@@ -27,7 +27,7 @@ def named_files(objects: Iterable[Object]) -> dict[str, list[Object]]:
         if obj["kind"] == "CustomResourceDefinition":
             stem = "_".join(reversed(name.split(".", 1)))
         else:
-            stem = f"{name}_{obj['apiVersion']}_{obj['kind']}".lower().replace("/", "_")
+            stem = f"{name}_{obj.get('apiVersion')}_{obj['kind']}".lower().replace("/", "_")
         files.setdefault(f"{re.sub(r'[^a-z0-9._-]', '-', stem).lstrip('._')}.yaml", []).append(obj)
     return files
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.errors import TrimtabError
+from trimtab.model.rights_file import OWN_RULES
 from trimtab.tools.check import documents, rbac
-from trimtab.tools.check.documents import items, mappings, text_at
+from trimtab.tools.check.documents import UnreadableError, items, mappings, place_of, text_at
 from trimtab.tools.package.scopes import Rule
 
 Object = dict[str, Any]
 
 _RBAC = "rbac.authorization.k8s.io"
-_OWN_RULES = "trimtab/own-namespace-rules"
 
 
 @dataclass
@@ -28,18 +28,21 @@ class Rights:
 
 
 def read_recorded(file: Path) -> tuple[list[Rule], list[Rule]]:
-    """Return the rules of `run --record-rights` for the operator's namespace, and the others."""
-    roles = [
-        each for each in documents.read_manifests(file) if text_at(each, "kind") == "ClusterRole"
-    ]
-    rules = [rule for role in roles for rule in mappings(role, "rules")]
-    try:
-        notes = [text_at(role, "metadata", "annotations", _OWN_RULES) or "[]" for role in roles]
-        own = [rule for note in notes for rule in json.loads(note)]
-    except (ValueError, TypeError):
-        raise TrimtabError(f"{file}: the annotation {_OWN_RULES} is not a JSON list.") from None
-    if not rules:
+    roles = (o for o in documents.read_manifests(file) if text_at(o, "kind") == "ClusterRole")
+    role: Object = next(roles, {})
+    if not items(role, "rules"):
         raise TrimtabError(f"{file} has no rules. Write it with `trimtab run --record-rights`.")
+    return split_recorded(role)
+
+
+def split_recorded(role: Object) -> tuple[list[Rule], list[Rule]]:
+    """Return a recording's rules for the operator's own namespace, and the others."""
+    try:
+        own = list(json.loads(text_at(role, "metadata", "annotations", OWN_RULES) or "[]"))
+    except (ValueError, TypeError):
+        place = place_of(role, "metadata", "annotations", OWN_RULES)
+        raise UnreadableError(place, "This is not a JSON list.", "Record it again.") from None
+    rules = list(mappings(role, "rules"))
     return [rule for rule in rules if rule in own], [rule for rule in rules if rule not in own]
 
 
@@ -48,7 +51,8 @@ def lacking(rules: Iterable[Rule], needs: Iterable[rbac.Need]) -> list[Rule]:
     held, added = rbac.Rights([(rbac.EVERYWHERE, rule) for rule in rules], {}), []
     for need in needs:
         if verbs := held.missing(need):
-            added.append({"apiGroups": [need.group], "resources": [need.resource], "verbs": verbs})
+            rule = {"apiGroups": [need.group], "resources": [need.resource], "verbs": verbs}
+            added.append(rule | ({"resourceNames": [need.name]} if need.by_apply else {}))
             held.rules.append((rbac.EVERYWHERE, added[-1]))
     return added
 

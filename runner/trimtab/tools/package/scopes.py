@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from trimtab.controller.skipping.store import KEY_NAME
 from trimtab.tools.check.documents import items, text_at
 
 Rule = dict[str, Any]
@@ -50,19 +51,22 @@ def split_by_scope(rules: Iterable[Rule], crds: Iterable[Any]) -> tuple[list[Rul
     return local, wide
 
 
-def split_leases(rules: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
-    """Return what the rules say of Leases, and the rest."""
-    group, leases, rest = "coordination.k8s.io", list[Rule](), list[Rule]()
+def split_own(rules: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
+    """Return what the rules say of Leases and of the key for receipts, and the rest."""
+    group, own, rest = "coordination.k8s.io", list[Rule](), list[Rule]()
     for rule in rules:
         groups, resources = items(rule, "apiGroups"), items(rule, "resources")
+        if (resources, items(rule, "resourceNames")) == (["secrets"], [KEY_NAME]):
+            own.append(rule)
+            continue
         if group not in groups or not {"leases", _ALL} & set(resources):
             rest.append(rule)
             continue
-        leases.append(rule | {"apiGroups": [group], "resources": ["leases"]})
+        own.append(rule | {"apiGroups": [group], "resources": ["leases"]})
         others = [each for each in resources if each != "leases"]
         if others and (elsewhere := [each for each in groups if each != group]):
             rest.append(rule | {"apiGroups": elsewhere, "resources": others})
-    return leases, rest
+    return own, rest
 
 
 def _is_namespaced(group: str, resource: str, crd_scopes: Mapping[tuple[str, str], str]) -> bool:

@@ -12,6 +12,7 @@ from trimtab.errors import TrimtabError
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 PACKAGES = ("etcd", "kubernetes-server 1.34.*", "kubernetes-client 1.34.*")
+_CONTROL_PLANE = "kubernetes-1.34"
 
 
 def cache_directory() -> Path:
@@ -27,8 +28,13 @@ def find_programs() -> dict[str, Path]:
     found = {name: shutil.which(name, path=search_path) for name in PROGRAMS}
     if all(found.values()):
         return {name: Path(path).absolute() for name, path in found.items() if path}
-    installed = install("kubernetes-1.34", PACKAGES)
+    installed = install(_CONTROL_PLANE, PACKAGES)
     return {name: installed / name for name in PROGRAMS}
+
+
+def cached_programs() -> Path:
+    """Return the folder that holds the programs, if a sandbox has ever installed them."""
+    return cache_directory() / _CONTROL_PLANE / "bin"
 
 
 def install(name: str, packages: Sequence[str]) -> Path:

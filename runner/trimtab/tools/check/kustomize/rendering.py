@@ -16,6 +16,7 @@ from trimtab.tools.check.findings import Place
 from trimtab.tools.check.kustomize.offline_copy import OfflineCopy
 from trimtab.tools.check.kustomize.origins import Origins
 from trimtab.tools.check.manifests import Manifest, Manifests, objects_in
+from trimtab.tools.sandbox.binaries import cached_programs
 
 _SECONDS = 60
 _UNPATCHED = "so its resources are checked without their patches"
@@ -44,7 +45,9 @@ def render(root: Path, found: Manifests) -> list[Manifest]:
 
 
 def _renderer() -> list[str] | None:
-    return next(([path, verb] for name, verb in RENDERERS if (path := shutil.which(name))), None)
+    search_path = os.pathsep.join([*os.get_exec_path(), str(cached_programs())])
+    found = ((shutil.which(name, path=search_path), verb) for name, verb in RENDERERS)
+    return next(([path, verb] for path, verb in found if path), None)
 
 
 def _run(command: list[str]) -> str:
