@@ -26,7 +26,11 @@ def module_args(arguments):
 
 
 def call_module(name, cluster=None, /, *, check_mode=False, diff=False, env=None, **params):
-    """Return the result of a module's `main`, failed or not. Not for use from several threads."""
+    """Return the result of a module's `main`, failed or not. Not for use from several threads.
+
+    `env` is the process's environment, so a module's option of that name is `env_`.
+    """
+    params = {key.removesuffix("_"): value for key, value in params.items()}
     module = importlib.import_module(f"ansible_collections.trimtab.k8s.plugins.modules.{name}")
     arguments = json.loads(json.dumps(params, default=os.fspath))
     arguments |= {"_ansible_check_mode": check_mode, "_ansible_diff": diff}

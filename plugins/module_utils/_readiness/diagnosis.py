@@ -20,6 +20,12 @@ _RESTARTS_OF_A_LOOP = 3
 _DENIALS_OF_A_LOOP = 3
 _LOG_LINES_SHOWN = 15
 _EVENTS_SHOWN = 5
+_OF_A_RUN = ("bind_failure", "config_error", "crash_loop", "not_ready", "out_of_memory", "rbac")
+_VERDICTS = {
+    "config_error": "does not work",
+    "not_serving": "does not work",
+    "not_deleted": "is still there",
+}
 
 _BIND_FAILURE = re.compile(
     r"cannot bind socket|address already in use|EADDRINUSE|bind: permission denied"
@@ -72,8 +78,7 @@ class Finding:
     @property
     def key(self) -> tuple[str | None, ...]:
         """What stays the same while one trouble lasts, as a crashing container comes and goes."""
-        running = self.cause in ("bind_failure", "crash_loop", "not_ready", "out_of_memory", "rbac")
-        return self.pod, self.container, "running" if running else self.cause
+        return self.pod, self.container, "running" if self.cause in _OF_A_RUN else self.cause
 
     def as_result(self, ref: Ref) -> dict[str, Any]:
         facts = {k: v for k, v in asdict(self).items() if k not in ("patience", "missing")}
@@ -83,7 +88,7 @@ class Finding:
 def render(diagnosis: Mapping[str, Any]) -> str:
     """Word a diagnosis, as a module returns it, for people."""
     ref = Ref("", diagnosis["kind"], diagnosis["name"], diagnosis["namespace"])
-    verdict = "is still there" if diagnosis["cause"] == "not_deleted" else "is not ready"
+    verdict = _VERDICTS.get(diagnosis["cause"], "is not ready")
     lines = [f"{ref} {verdict}: {diagnosis['message']}"]
     facts = [
         f"{key.replace('_', ' ')} {diagnosis[key]}"
@@ -95,7 +100,9 @@ def render(diagnosis: Mapping[str, Any]) -> str:
     for title, key in (("Last log lines", "log"), ("Warning events", "events")):
         if diagnosis.get(key):
             lines += [f"  {title}:", *(f"    {line}" for line in diagnosis[key])]
-    return "\n".join([*lines, f"  Remedy: {diagnosis['remedy']}"])
+    if diagnosis["remedy"]:
+        lines.append(f"  Remedy: {diagnosis['remedy']}")
+    return "\n".join(lines)
 
 
 def from_readiness(state: Readiness) -> Finding:
@@ -176,7 +183,7 @@ def from_pod(pod: Object, events: Sequence[Object], log: str) -> Finding:
 def warnings(events: Sequence[Object]) -> list[str]:
     """Return the last distinct warnings among events that are sorted by time."""
     lines = (f"{e.get('reason')}: {e.get('message')}" for e in events if e.get("type") == "Warning")
-    return [_one_line(line) for line in dict.fromkeys(lines)][-_EVENTS_SHOWN:]
+    return [one_line(line) for line in dict.fromkeys(lines)][-_EVENTS_SHOWN:]
 
 
 def _has_finished(pod: Object, status: Object, field: str) -> bool:
@@ -255,7 +262,7 @@ def _missing(pod: Object, reason: str, message: str) -> Finding | None:
 
 
 def _from_run(status: Object, log: str) -> Finding:
-    lines = [_one_line(line) for line in log.splitlines() if line.strip()]
+    lines = [one_line(line) for line in log.splitlines() if line.strip()]
     is_down, restarts = severity(status)[0], status.get("restartCount", 0)
     ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}
     # Restarts of long ago say nothing about a container that is running now.
@@ -267,7 +274,7 @@ def _from_run(status: Object, log: str) -> Finding:
         text, remedy = "a container runs out of memory", "Raise the container's memory limit."
         finding = Finding("out_of_memory", "OOMKilled", text, remedy, patience)
     elif not finding and is_down:
-        said = _one_line(ended.get("message") or (lines[-1] if lines else ""))
+        said = one_line(ended.get("message") or (lines[-1] if lines else ""))
         verb = f"has been restarted {restarts} times" if restarts > 1 else "has exited"
         finding = Finding(
             "crash_loop",
@@ -322,7 +329,7 @@ def _denial(lines: Sequence[str], *, is_down: bool) -> Finding | None:
     return None
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """Make a program's output safe and short enough for a terminal."""
     plain = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
     line = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", plain).rstrip()

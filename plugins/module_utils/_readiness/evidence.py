@@ -8,7 +8,7 @@ never hides the failure that was being explained.
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -22,6 +22,8 @@ from .diagnosis import Finding, from_pod, from_refusal, severity, troubled_conta
 from .pod_secrets import read_secrets_of
 from .state import Patience
 from .verdicts import is_observed
+
+Examination = Callable[[Client, Object], list[Finding]]
 
 _PODS_EXAMINED = 3
 _YOUNG_SECONDS = 10

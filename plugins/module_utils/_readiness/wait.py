@@ -14,7 +14,7 @@ from .._rules.conditions import condition
 from .._rules.errors import Error, RolloutError
 from .._rules.objects import Object, Ref, dig
 from .diagnosis import Finding, from_readiness, render, warnings
-from .evidence import events_of, examine, just_started
+from .evidence import Examination, events_of, just_started
 from .judge import Judge
 from .state import READY, Patience, Readiness
 from .verdicts import runs_unprobed
@@ -100,6 +100,7 @@ def wait_until_ready(
     deadline: Deadline,
     grace: float,
     unverified: dict[Ref, Readiness],
+    examine: Examination,
 ) -> None:
     """Return once each object is ready or unverified, and bring `unverified` up to date.
 
@@ -118,7 +119,7 @@ def wait_until_ready(
     try:
         if not all(each.is_given_up(objects[ref], now, grace) for ref, each in pending.items()):
             with Mirror(client, {ref: objects[ref] for ref in pending}) as mirror:
-                _follow(client, mirror, pending, judge, deadline, grace)
+                _follow(client, mirror, pending, judge, deadline, grace, examine)
     finally:
         for ref in refs:
             unverified.pop(ref, None)
@@ -147,6 +148,7 @@ def _follow(
     judge: Judge,
     deadline: Deadline,
     grace: float,
+    examine: Examination,
 ) -> None:
     next_examination = time.monotonic() + _TICK_SECONDS
     while True:

@@ -10,6 +10,7 @@ from typing import Any
 from .._rules.errors import InputError
 from .._rules.objects import Object, Ref
 from .._task.task import Task
+from . import evidence
 from .expectations import Expectation
 from .judge import Judge
 from .state import Readiness
@@ -27,15 +28,19 @@ def waiting_options() -> dict[str, Any]:
     }
 
 
+def is_dry(task: Task) -> bool:
+    return task.check_mode or bool(os.environ.get("TRIMTAB_PLAN"))
+
+
 class Waiter:
     """Build it before the first write: that checks the options, and starts the timeout.
 
     In check mode and under `trimtab plan` nothing was written, so it does not wait.
     """
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self._is_dry = task.check_mode or bool(os.environ.get("TRIMTAB_PLAN"))
+    def __init__(self, task: Task, examine: evidence.Examination = evidence.examine) -> None:
+        self._task, self._examine = task, examine
+        self._is_dry = is_dry(task)
         self._expectations = [Expectation.of(each) for each in task.params.get("wait_for") or ()]
         self.deadline = Deadline(task.params["timeout"])
         self.unverified: dict[Ref, Readiness] = {}
@@ -65,9 +70,9 @@ class Waiter:
             wait_until_gone(self._task.client, objects, self.deadline)
 
     def _wait(self, judge: Judge, refs: Sequence[Ref], deadline: Deadline) -> None:
-        known = set(self.unverified)
+        known, grace = set(self.unverified), self._task.params["grace"]
         try:
-            wait_until_ready(judge, refs, deadline, self._task.params["grace"], self.unverified)
+            wait_until_ready(judge, refs, deadline, grace, self.unverified, self._examine)
         finally:
             self._task.reported["unverified"] = [
                 {**ref.as_result(), "reason": state.reason, "message": state.message}

@@ -4,22 +4,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import missing_required_lib
 
 from .._rules.errors import Error, InputError
+from .._rules.objects import some_of
 from .._rules.text import as_text
 
 try:
     from cryptography import x509
-    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
     from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import rsa
+    from cryptography.hazmat.primitives.asymmetric import ec, rsa
     from cryptography.x509.oid import ExtendedKeyUsageOID
 except ImportError:
     HAS_CRYPTOGRAPHY = False
@@ -29,6 +31,13 @@ else:
 _LIFETIME = timedelta(days=730)
 _RENEWAL = timedelta(days=30)
 _PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END \1-----", re.DOTALL)
+
+
+class Weakness(Enum):
+    """What OpenSSL 3 refuses to load, at the security level that current images set."""
+
+    KEY = auto()
+    SIGNATURE = auto()
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,21 @@ def checked(cert: Source, key: Source, ca: Source | None, now: datetime) -> KeyP
     if leaf.not_valid_after_utc < now:
         raise InputError(f"{cert.origin}: it expired on {leaf.not_valid_after_utc:%Y-%m-%d}")
     # HAProxy wants the leaf first, wherever the file had it.
-    return _pair([*dict.fromkeys([leaf, *chain, *(_certificates(ca) if ca else ())])], private_key)
+    chain = [*dict.fromkeys([leaf, *chain, *(_certificates(ca) if ca else ())])]
+    _check_chain(chain, (ca or cert).origin)
+    return _pair(chain, private_key)
+
+
+def weaknesses(pair: KeyPair) -> Iterator[tuple[Weakness, str]]:
+    for each in x509.load_pem_x509_certificates(pair.chain):
+        key, subject = each.public_key(), each.subject.rfc4514_string()
+        needed = 224 if isinstance(key, ec.EllipticCurvePublicKey) else 2048
+        if (bits := getattr(key, "key_size", needed)) < needed:
+            text = f"the key of {subject} is too weak: {bits} bits, not {needed} or more"
+            yield Weakness.KEY, f"certificate: {text}"
+        if (digest := _broken_digest(each)) and not _is_root(each):
+            text = f"{subject} is signed with {digest}, as only a root may be. Have it issued anew"
+            yield Weakness.SIGNATURE, f"certificate: {text}"
 
 
 def self_signed(names: Sequence[str], now: datetime) -> KeyPair:
@@ -95,6 +118,41 @@ def self_signed(names: Sequence[str], now: datetime) -> KeyPair:
         .sign(key, hashes.SHA256())
     )
     return _pair([certificate], key)
+
+
+def _check_chain(chain: Sequence[x509.Certificate], origin: str) -> None:
+    """A chain may stop short of its root, and a bundle may hold more than the way to the root."""
+    top, *rest = chain
+    while not _is_root(top) and (issuer := next((c for c in rest if _issued(c, top)), None)):
+        rest.remove(top := issuer)
+    if rest and (top is chain[0] or not _is_root(top)):
+        raise InputError(
+            f"{origin}: the chain does not match: {top.subject.rfc4514_string()} was issued by "
+            f"{top.issuer.rfc4514_string()}, and not with the key of "
+            + some_of([each.subject.rfc4514_string() for each in rest])
+        )
+
+
+def _issued(issuer: x509.Certificate, certificate: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(issuer)
+    except InvalidSignature:
+        return False
+    except (ValueError, TypeError, UnsupportedAlgorithm):  # The names are all there is to go by.
+        return certificate.issuer == issuer.subject
+    return True
+
+
+def _is_root(certificate: x509.Certificate) -> bool:
+    return _issued(certificate, certificate)
+
+
+def _broken_digest(certificate: x509.Certificate) -> str:
+    try:
+        digest = certificate.signature_hash_algorithm
+    except UnsupportedAlgorithm:
+        return ""
+    return {"sha1": "SHA-1", "md5": "MD5"}.get(digest.name, "") if digest else ""
 
 
 def _require_library() -> None:

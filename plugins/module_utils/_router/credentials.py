@@ -11,10 +11,9 @@ from contextlib import suppress
 from datetime import datetime
 
 from .._rules.errors import InputError
-from .._rules.objects import Object, dig
+from .._rules.objects import Object, Ref, dig
 from .certificate import KeyPair, Source, checked, self_signed
-from .options import Router
-from .workload import metadata
+from .model import Router, is_managed
 
 REVISION = "trimtab/revision"
 _GENERATED_FOR = "trimtab/generated-for"
@@ -27,14 +26,16 @@ def certificate_secret(
     annotations = {}
     if not (pair := given):
         generated_for = dig(live, "metadata", "annotations", _GENERATED_FOR)
-        if live and not generated_for:
+        if live and not (generated_for and is_managed(live)):
             return None
         domain = router.domain or f"{router.name}.{router.namespace}.svc"
         annotations[_GENERATED_FOR] = domain
         pair = _still_good(live, now) if generated_for == domain else None
         pair = pair or self_signed([f"*.{domain}", domain], now)
     data = {"tls.crt": pair.chain, "tls.key": pair.key}
-    return _secret(metadata(router, "-certs"), annotations, "kubernetes.io/tls", data, live)
+    if live and not is_managed(live) and _holds(live, data):
+        return None
+    return _secret(router.metadata("-certs"), annotations, "kubernetes.io/tls", data, live)
 
 
 def check_stats_login(username: str | None, password: str | None) -> None:
@@ -49,14 +50,23 @@ def check_stats_login(username: str | None, password: str | None) -> None:
 
 def stats_secret(
     router: Router, username: str | None, password: str | None, live: Object | None
-) -> Object:
+) -> Object | None:
+    """Return the Secret to apply, or None to use someone else's as it is."""
     data = {
         "username": (username or "").encode() or _value(live, "username") or b"admin",
         "password": (password or "").encode()
         or _value(live, "password")
         or secrets.token_hex(16).encode(),
     }
-    return _secret(metadata(router, "-stats"), {}, "kubernetes.io/basic-auth", data, live)
+    if live and not is_managed(live):
+        if not _holds(live, data):
+            raise InputError(
+                f"{Ref.of(live)} is someone else's, and does not hold the router's username and "
+                "password. It is never overwritten: put them there, delete it, or rename the router"
+            )
+        check_stats_login(*(value.decode("latin-1") for value in data.values()))
+        return None
+    return _secret(router.metadata("-stats"), {}, "kubernetes.io/basic-auth", data, live)
 
 
 def _still_good(live: Object | None, now: datetime) -> KeyPair | None:
@@ -65,6 +75,10 @@ def _still_good(live: Object | None, now: datetime) -> KeyPair | None:
         pair = checked(cert, key, None, now)
         return None if pair.expires_soon(now) else pair
     return None
+
+
+def _holds(secret: Object | None, values: Mapping[str, bytes]) -> bool:
+    return all(_value(secret, key) == value for key, value in values.items())
 
 
 def _value(secret: Object | None, key: str) -> bytes:
@@ -79,8 +93,7 @@ def _secret(
     live: Object | None,
 ) -> Object:
     # Pods restart when the revision changes. A hash would let their readers guess the password.
-    same = all(_value(live, key) == value for key, value in values.items())
-    revision = same and dig(live, "metadata", "annotations", REVISION)
+    revision = _holds(live, values) and dig(live, "metadata", "annotations", REVISION)
     return {
         "apiVersion": "v1",
         "kind": "Secret",

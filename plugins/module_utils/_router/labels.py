@@ -64,6 +64,11 @@ def satisfying(selector: Selector) -> dict[str, str]:
     return labels
 
 
+def may_overlap(one: Selector, other: Selector) -> bool:
+    both = Selector(one.requirements + other.requirements)
+    return both.matches(satisfying(both))
+
+
 def _candidates(wanted: Requirement) -> tuple[str, ...]:
     if step := {"Gt": 1, "Lt": -1}.get(wanted.operator):
         return (str(abs(int(wanted.values[0]) + step)),)

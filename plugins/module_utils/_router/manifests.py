@@ -1,23 +1,21 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The objects around the Deployment: account, rights, Services, disruption budget and canary."""
+"""The objects around the Deployment: namespace, account, rights, Services and budget."""
 
 from __future__ import annotations
 
-from .._rules.objects import Object, Ref
-from . import labels
-from .options import Router
-from .ports import CONTROLLER, claims, older_than
-from .route_crd import ROUTE_API
-from .workload import MANAGED_BY, Workload, metadata
+from collections.abc import Sequence
+
+from .._rules.objects import Object, Ref, dig
+from .model import MANAGED_BY, Program, Router, Workload
 
 _RBAC = "rbac.authorization.k8s.io"
-_ENDPOINT_SLICES_SINCE = (4, 6)
-CANARY_PATH = "/healthz"
+POD_SECURITY = "pod-security.kubernetes.io/enforce"
+LEVELS = ("restricted", "baseline", "privileged")  # Each allows more than the one before.
+READ = ("list", "watch")
 
 
-def owned_refs(name: str, namespace: str) -> list[Ref]:
-    """Return every object that can belong to one router alone."""
-    role = _role_name(name, namespace)
+def owned_refs(program: Program, name: str, namespace: str) -> list[Ref]:
+    """Return every object that can belong to one router alone, its Deployment first."""
     return [
         Ref("apps/v1", "Deployment", name, namespace),
         Ref("policy/v1", "PodDisruptionBudget", name, namespace),
@@ -25,16 +23,25 @@ def owned_refs(name: str, namespace: str) -> list[Ref]:
         Ref("v1", "Service", f"{name}-stats", namespace),
         Ref("v1", "Secret", f"{name}-certs", namespace),
         Ref("v1", "Secret", f"{name}-stats", namespace),
-        Ref(ROUTE_API, "Route", f"{name}-canary", namespace),
-        Ref(f"{_RBAC}/v1", "ClusterRole", role),
-        Ref(f"{_RBAC}/v1", "ClusterRoleBinding", role),
+        *program.owned_refs(name, namespace),
+        *rights_refs(role_name(name, namespace)),
     ]
 
 
-def namespace_for(router: Router, workload: Workload) -> Object:
-    level = "privileged" if claims(workload.pod) else "baseline"
-    marks = {**MANAGED_BY, "pod-security.kubernetes.io/enforce": level}
-    header = {"name": router.namespace, "labels": marks}
+def security_level(workload: Workload) -> str:
+    """Return the Pod Security level that the router's container needs."""
+    if workload.claims:
+        return "privileged"
+    escalates = dig(workload.container, "securityContext", "allowPrivilegeEscalation", default=True)
+    return "baseline" if escalates else "restricted"
+
+
+def namespace_for(workload: Workload, planned: Sequence[Workload]) -> Object:
+    """Its level must also fit the routers of the list that are yet to join this one."""
+    name = workload.router.namespace
+    tenants = [workload, *(each for each in planned if each.router.namespace == name)]
+    level = max(map(security_level, tenants), key=LEVELS.index)
+    header = {"name": name, "labels": {**MANAGED_BY, POD_SECURITY: level}}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": header}
 
 
@@ -44,49 +51,49 @@ def account(router: Router) -> Object:
     return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": header}
 
 
-def rights(router: Router, workload: Workload, openshift: bool) -> list[Object]:
-    def rule(group: str, resource: str, *verbs: str) -> Object:
-        return {"apiGroups": [group], "resources": [resource], "verbs": list(verbs)}
+def rule(group: str, resource: str, *verbs: str) -> Object:
+    return {"apiGroups": [group], "resources": [resource], "verbs": list(verbs)}
 
-    env, read = workload.env, ("list", "watch")
-    rules = [
-        rule("route.openshift.io", "routes", *read),
-        rule("route.openshift.io", "routes/status", "update"),
-        rule("", "services", *read),
-        # Old routers get it too, so that their pods and new ones both work during an upgrade.
-        rule("discovery.k8s.io", "endpointslices", *read),
-    ]
-    old = older_than(workload.image, _ENDPOINT_SLICES_SINCE)
-    if old or env.get("ROUTER_WATCH_ENDPOINTS", "").lower() == "true":
-        rules.append(rule("", "endpoints", *read))
-    if env.get("NAMESPACE_LABELS"):
-        rules.append(rule("", "namespaces", *read))
-    if workload.listeners[2].process == CONTROLLER:
-        # It asks about every request for metrics that has no password, and answers 500 if it can't.
-        rules.append(rule("authentication.k8s.io", "tokenreviews", "create"))
-        rules.append(rule("authorization.k8s.io", "subjectaccessreviews", "create"))
-    if openshift:
-        constraint = "hostnetwork" if claims(workload.pod) else "restricted"
+
+def rules(workload: Workload) -> list[Object]:
+    needed = workload.router.program.rules(workload)
+    if workload.openshift:
+        constraint = "hostnetwork" if workload.claims else "restricted"
         use = rule("security.openshift.io", "securitycontextconstraints", "use")
-        rules.append(use | {"resourceNames": [constraint]})
-    name = _role_name(router.name, router.namespace)
-    common = {
-        "apiVersion": f"{_RBAC}/v1",
-        "metadata": {"name": name, "labels": metadata(router)["labels"]},
-    }
-    subject = {"name": workload.pod.get("serviceAccountName"), "namespace": router.namespace}
+        needed.append(use | {"resourceNames": [constraint]})
+    return needed
+
+
+def rights(workload: Workload) -> list[Object]:
+    router, account = workload.router, workload.pod.get("serviceAccountName", "")
+    return grant(router, role_name(router.name, router.namespace), rules(workload), account)
+
+
+def grant(router: Router, name: str, granted: list[Object], account: str) -> list[Object]:
+    """Return a ClusterRole and its binding."""
+    header = {"name": name, "labels": router.metadata()["labels"]}
+    common = {"apiVersion": f"{_RBAC}/v1", "metadata": header}
     binding = {
         "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": name},
-        "subjects": [{"kind": "ServiceAccount", **subject}],
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": router.namespace}],
     }
     return [
-        {**common, "kind": "ClusterRole", "rules": rules},
+        {**common, "kind": "ClusterRole", "rules": granted},
         {**common, "kind": "ClusterRoleBinding", **binding},
     ]
 
 
-def services(router: Router, workload: Workload) -> list[Object]:
+def role_name(name: str, namespace: str) -> str:
+    return f"trimtab:router:{namespace}:{name}"
+
+
+def rights_refs(role: str) -> list[Ref]:
+    return [Ref(f"{_RBAC}/v1", kind, role) for kind in ("ClusterRole", "ClusterRoleBinding")]
+
+
+def services(workload: Workload) -> list[Object]:
     """A Service that is reachable from outside leaves the stats port to one that is not."""
+    router = workload.router
 
     def service(suffix: str, type_: str, names: list[str]) -> Object:
         ports = [
@@ -102,7 +109,7 @@ def services(router: Router, workload: Workload) -> list[Object]:
         return {
             "apiVersion": "v1",
             "kind": "Service",
-            "metadata": metadata(router, suffix),
+            "metadata": router.metadata(suffix),
             "spec": {"type": type_, "selector": _selector(workload), "ports": ports},
         }
 
@@ -112,12 +119,12 @@ def services(router: Router, workload: Workload) -> list[Object]:
     return [service("", router.service_type, public), service("-stats", "ClusterIP", ["stats"])]
 
 
-def disruption_budget(router: Router, workload: Workload) -> Object:
+def disruption_budget(workload: Workload) -> Object:
     """Let one pod go at a time. A minimum would block the drain of a lone replica's node."""
     return {
         "apiVersion": "policy/v1",
         "kind": "PodDisruptionBudget",
-        "metadata": metadata(router),
+        "metadata": workload.router.metadata(),
         "spec": {
             "selector": {"matchLabels": _selector(workload)},
             "maxUnavailable": 1,
@@ -126,28 +133,15 @@ def disruption_budget(router: Router, workload: Workload) -> Object:
     }
 
 
-def canary(router: Router, workload: Workload) -> Object:
-    """A Route to the router's own health check, which proves routing without another image."""
-    header = metadata(router, "-canary")
-    shard = labels.parse(workload.env.get("ROUTE_LABELS", ""), "route_labels")
-    # A shard may well select on the label `router`, so here that label is the shard's.
-    header["labels"] = {**labels.satisfying(shard), **MANAGED_BY}
-    service = router.name if router.service_type == "ClusterIP" else f"{router.name}-stats"
-    return {
-        "apiVersion": ROUTE_API,
-        "kind": "Route",
-        "metadata": header,
-        "spec": {
-            "host": f"{router.name}.{router.namespace}.canary.invalid",
-            "path": CANARY_PATH,
-            "to": {"kind": "Service", "name": service},
-            "port": {"targetPort": "stats"},
-        },
-    }
+def canary_host(name: str, namespace: str) -> str:
+    return f"{name}.{namespace}.canary.invalid"
 
 
-def _role_name(name: str, namespace: str) -> str:
-    return f"trimtab:router:{namespace}:{name}"
+def canary(workload: Workload) -> Object:
+    """It leads to the router's own health check, which proves routing without another image."""
+    router = workload.router
+    host = canary_host(router.name, router.namespace)
+    return router.program.canary(workload, f"{router.name}-canary", host, router.stats_service)
 
 
 def _selector(workload: Workload) -> Object:

@@ -4,16 +4,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from .._readiness.wait import GRACE_SECONDS
 from .._rules.errors import InputError, refuse
-from .._rules.objects import Object
 from . import labels
-from .edits import Edit, parse_edit
-from .ports import Port, parse_ports
+from .edits import parse_edit
+from .model import Program, Router
+from .ports import parse_ports
+from .programs import PROGRAMS
 
 T = TypeVar("T")
 
@@ -31,6 +31,7 @@ CERTIFICATE_OPTIONS: dict[str, Any] = {
     "ca": {"type": "str"},
 }
 OPTIONS: dict[str, Any] = {
+    "type": {"type": "str", "default": "haproxy", "choices": list(PROGRAMS)},
     "name": {"type": "str", "default": "router"},
     "namespace": {"type": "str", "default": "default"},
     "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
@@ -58,7 +59,9 @@ OPTIONS: dict[str, Any] = {
     },
     "route_labels": {"type": "raw"},
     "namespace_labels": {"type": "raw"},
-    "extended_validation": {"type": "bool", "default": True},
+    "extended_validation": {"type": "bool"},
+    "gateway_api": {"type": "bool"},
+    "args": {"type": "list", "elements": "str"},
     "env": {"type": "dict"},
     "edits": {"type": "list", "elements": "dict"},
     "alongside": {"type": "list", "elements": "dict"},
@@ -67,33 +70,12 @@ OPTIONS: dict[str, Any] = {
     "wait": {"type": "bool", "default": True},
     "timeout": {"type": "int", "default": 600},
     "grace": {"type": "int", "default": GRACE_SECONDS},
+    "trial": {"type": "bool", "default": True},
     "verify": {"type": "bool", "default": False},
     "verify_url": {"type": "str"},
     "rollback": {"type": "bool", "default": True},
 }
-
-
-@dataclass(frozen=True)
-class Router:
-    """What the user asked for. `replicas` is None when the nodes should decide."""
-
-    name: str
-    namespace: str
-    service_account: str
-    image: str
-    replicas: int | None
-    selector: Mapping[str, str]
-    tolerations: Sequence[Object]
-    host_network: bool
-    ports: Sequence[Port]
-    stats_port: int
-    service_type: str
-    domain: str
-    env: Mapping[str, str]
-    edits: Sequence[Edit]
-
-    def __str__(self) -> str:
-        return f"router {self.namespace}/{self.name}"
+_PARTICULAR = sorted({name for each in PROGRAMS.values() for name in each.options})
 
 
 def parse_router(params: Mapping[str, Any]) -> Router:
@@ -119,17 +101,21 @@ def parse_router(params: Mapping[str, Any]) -> Router:
         problems.append(f"replicas: {params['replicas']} is negative")
     if not 0 <= params["stats_port"] <= 65535:
         problems.append(f"stats_port: {params['stats_port']} is not between 0 and 65535")
-    shards = {
-        option.upper(): checked("", labels.selector_text, params[option], option)
-        for option in ("route_labels", "namespace_labels")
-    }
+    program = PROGRAMS[params["type"]]
+    given = {name: params[name] for name in _PARTICULAR if params[name] is not None}
+    problems += [
+        f"{name}: the type {program.type} cannot honour this option. Leave it out"
+        for name in given
+        if name not in program.options
+    ]
     edits = [checked(None, parse_edit, *pair) for pair in enumerate(params["edits"] or ())]
     account, domain = params["service_account"], params["domain"]
     router = Router(
+        program=program,
         name=named("name", _ROUTER_NAME, params["name"]),
         namespace=named("namespace", _DNS_LABEL, params["namespace"]),
         service_account=named("service_account", _DNS_NAME, account) if account else params["name"],
-        image=checked("", _image, params["image"], params["version"]),
+        image=checked("", _image, program, params["image"], params["version"]),
         replicas=params["replicas"],
         selector=checked({}, labels.node_labels, params["selector"], "selector"),
         tolerations=params["tolerations"] or (),
@@ -138,19 +124,17 @@ def parse_router(params: Mapping[str, Any]) -> Router:
         stats_port=params["stats_port"],
         service_type=params["service_type"],
         domain=named("domain", _DNS_NAME, domain.lower()) if domain else "",
-        env={
-            "EXTENDED_VALIDATION": labels.as_text(params["extended_validation"]),
-            **{name: selector for name, selector in shards.items() if selector},
-            **{name: labels.as_text(value) for name, value in (params["env"] or {}).items()},
-        },
+        env={name: labels.as_text(value) for name, value in (params["env"] or {}).items()},
+        own_options=given,
         edits=[edit for edit in edits if edit],
     )
     refuse(problems)
     return router
 
 
-def _image(pattern: str | None, version: Any) -> str:
-    image = (pattern or "").strip().replace("${component}", "haproxy-router")
+def _image(program: Program, pattern: str | None, version: Any) -> str:
+    pattern, version = pattern or program.default_image, version or program.default_version
+    image = pattern.strip().replace("${component}", program.component)
     if not image:
         raise InputError("image: missing")
     if "${version}" in image:

@@ -10,7 +10,8 @@ from typing import Any
 
 from .._rules.objects import Object, dig
 from .._rules.selectors import Requirement
-from .ports import Claim, claims
+from .ports import Claim
+from .programs import claims
 
 # Kubernetes sets these while a node is cordoned or unwell, and clears them by itself.
 _PASSING_TAINTS = "node.kubernetes.io/"

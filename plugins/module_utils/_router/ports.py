@@ -1,26 +1,16 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Which process of a pod binds which port, including ports that its spec does not declare.
-
-A router pod holds two processes, the controller and HAProxy. Its environment and its image's
-version decide what each binds. HAProxy sets SO_REUSEPORT, so two of its listeners on one port both
-start, and split the traffic without an error: only this analysis can tell.
-"""
+"""Which process of a pod binds which port, including ports that its spec does not declare."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 from .._rules.errors import InputError
 from .._rules.objects import Object
-
-HAPROXY = "HAProxy"
-CONTROLLER = "the controller"
-FALLBACK_STATS_PORT = 1936
-_UNIX_SOCKETS_SINCE = (4, 10)
 
 
 @dataclass(frozen=True)
@@ -98,66 +88,17 @@ def traffic_ports(ports: Sequence[Port]) -> tuple[int, int]:
     return (80 if 80 in listed else next(others, 80), 443 if 443 in listed else next(others, 443))
 
 
-def older_than(image: str, version: tuple[int, int]) -> bool:
-    """Say whether the image's tag names an earlier OpenShift. Other tags count as current."""
-    match = re.search(r":v?([34])\.(\d+)[^/:]*$", image.partition("@")[0])
-    return match is not None and (int(match[1]), int(match[2])) < version
-
-
-def environment(container: Mapping[str, Any]) -> dict[str, str]:
-    """Return the variables whose values the spec shows. The router takes an empty one as unset."""
-    variables = {each.get("name"): each.get("value") for each in container.get("env") or ()}
-    return {name: str(value) for name, value in variables.items() if value}
-
-
-def listeners(container: Mapping[str, Any]) -> list[Listener]:
-    """Return what a router's container binds: HTTP, HTTPS and stats first, in that order."""
-    env = environment(container)
-
-    def haproxy(purpose: str, variable: str, default: int) -> Listener:
-        return Listener(_number(variable, env.get(variable, default)), HAPROXY, purpose, variable)
-
-    found = [
-        haproxy("HTTP", "ROUTER_SERVICE_HTTP_PORT", 80),
-        haproxy("HTTPS", "ROUTER_SERVICE_HTTPS_PORT", 443),
-        _stats_listener(env),
-    ]
-    if older_than(str(container.get("image")), _UNIX_SOCKETS_SINCE):
-        found += [
-            haproxy("internal TLS without SNI", "ROUTER_SERVICE_NO_SNI_PORT", 10443),
-            haproxy("internal TLS with SNI", "ROUTER_SERVICE_SNI_PORT", 10444),
-        ]
-    return found
-
-
-def _stats_listener(env: Mapping[str, str]) -> Listener:
-    # The two variables describe one listener, so it is normal for them to be equal.
-    variable = "ROUTER_LISTEN_ADDR" if "ROUTER_LISTEN_ADDR" in env else "STATS_PORT"
-    value = env.get(variable, "0")
-    if variable == "ROUTER_LISTEN_ADDR" and ":" not in value:
-        raise InputError(f"{variable}: {value!r} is not an address and a port, like 0.0.0.0:1936")
-    if (number := value.rpartition(":")[2]) == "0":
-        return Listener(FALLBACK_STATS_PORT, HAPROXY, "stats", "a stats port of 0")
-    port, metrics = _number(variable, number), env.get("ROUTER_METRICS_TYPE")
-    if metrics == "haproxy":
-        return Listener(port, CONTROLLER, "metrics and health", variable)
-    if metrics:
-        raise InputError(f"ROUTER_METRICS_TYPE: {metrics!r} stops the router; use haproxy or ''")
-    return Listener(port, HAPROXY, "stats", variable)
-
-
-def _number(variable: str, value: str | int) -> int:
+def port_number(setting: str, value: str | int) -> int:
     if not re.fullmatch("[0-9]{1,5}", str(value)) or not 0 < int(value) < 65536:
-        raise InputError(f"{variable}: {value!r} is not a port from 1 to 65535")
+        raise InputError(f"{setting}: {value!r} is not a port from 1 to 65535")
     return int(value)
 
 
-def conflicts_within(pod: Object) -> list[str]:
+def conflicts_within(pod: Object, listeners: Sequence[Listener]) -> list[str]:
     """Name each pair of processes that would bind one port. The router is the first container."""
-    router, *sidecars = pod["containers"]
-    bound = [(each.port, str(each)) for each in listeners(router)] + [
+    bound = [(each.port, str(each)) for each in listeners] + [
         (port.get("containerPort"), f"container {sidecar.get('name')}")
-        for sidecar in sidecars
+        for sidecar in pod["containers"][1:]
         for port in sidecar.get("ports") or ()
         if port.get("protocol", "TCP") == "TCP"
     ]
@@ -168,17 +109,13 @@ def conflicts_within(pod: Object) -> list[str]:
     ]
 
 
-def claims(pod: Object) -> list[Claim]:
-    """Return what any pod takes on its node, from its spec."""
-    return [claim for container in pod["containers"] for claim in _claims(pod, container)]
+def claims(pod: Object, listeners: Callable[[Object], Sequence[Listener]]) -> list[Claim]:
+    """Return what a pod takes on its node, given what each of its containers is known to bind."""
+    return [claim for each in pod["containers"] for claim in _claims(pod, each, listeners(each))]
 
 
-def _claims(pod: Object, container: Mapping[str, Any]) -> Iterator[Claim]:
+def _claims(pod: Object, container: Object, bound: Sequence[Listener]) -> Iterator[Claim]:
     on_host = pod.get("hostNetwork")
-    try:
-        bound = listeners(container) if _is_router(container) else []
-    except InputError:  # It cannot start, so it binds nothing.
-        bound = []
     holders = {(each.port, "TCP"): str(each) for each in bound}
     for port in container.get("ports") or ():
         protocol = port.get("protocol", "TCP")
@@ -189,8 +126,3 @@ def _claims(pod: Object, container: Mapping[str, Any]) -> Iterator[Claim]:
     if on_host:
         for (number, protocol), holder in holders.items():
             yield Claim(number, protocol, holder, declared=False)
-
-
-def _is_router(container: Mapping[str, Any]) -> bool:
-    signs = {"ROUTER_SERVICE_HTTP_PORT", "ROUTER_LISTEN_ADDR", "ROUTER_METRICS_TYPE"}
-    return bool(signs & environment(container).keys())

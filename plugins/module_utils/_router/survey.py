@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,12 +11,14 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from .._kube.client import Client
 from .._kube.parallel import in_parallel
+from .._rules.conditions import condition
 from .._rules.errors import InputError
 from .._rules.objects import Object, Ref, dig
+from .model import Workload
 from .options import OPTIONS, parse_router
 from .placement import Tenant, eligible
-from .ports import claims
-from .workload import build_workload
+from .programs import claims
+from .workload import workload_on
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _FEW_NODES = 50  # For more, one list of all pods is cheaper than a list per node.
@@ -30,18 +32,50 @@ def pods_of(client: Client, deployment: Object) -> list[Object]:
     return [pod for pod in pods if _belongs_to(pod, Ref.of(deployment))]
 
 
+def serving_pods(client: Client, deployment: Object) -> list[Object]:
+    return [
+        pod
+        for pod in pods_of(client, deployment)
+        if condition(pod, "Ready").get("status") == "True"
+        and not dig(pod, "metadata", "deletionTimestamp")
+    ]
+
+
+def planned_routers(
+    entries: Sequence[Mapping[str, Any]], nodes: Sequence[Object], openshift: bool
+) -> dict[Ref, Workload | None]:
+    """Return what each entry of `alongside` will deploy, or None if it is to be removed."""
+    planned: dict[Ref, Workload | None] = {}
+    for entry in entries:
+        given = {key: value for key, value in entry.items() if value is not None}
+        checked = ArgumentSpecValidator(OPTIONS).validate(given)
+        params = checked.validated_parameters
+        if checked.error_messages:  # Its own task will say what is wrong with it.
+            continue
+        ref = Ref("apps/v1", "Deployment", params["name"], params["namespace"])
+        if params["state"] == "absent":
+            planned[ref] = None
+            continue
+        with suppress(InputError):
+            planned[ref] = workload_on(nodes, parse_router(params), openshift)
+    return planned
+
+
+def running_routers(client: Client) -> Sequence[Object]:
+    return client.list("apps/v1", "Deployment", labels="router")
+
+
 def other_tenants(
     client: Client,
     deployment: Object,
     nodes: Sequence[Object],
-    alongside: Sequence[Mapping[str, Any]],
+    planned: Mapping[Ref, Workload | None],
 ) -> list[Tenant]:
     """Return other routers, live or planned, and other pods that take ports on these nodes."""
     own = Ref.of(deployment)
-    routers = {Ref.of(each): each for each in client.list("apps/v1", "Deployment", labels="router")}
-    planned = dict(_planned(alongside, nodes))
+    routers = {Ref.of(each): each for each in running_routers(client)}
     routers = {ref: each for ref, each in routers.items() if ref not in planned} | {
-        ref: each for ref, each in planned.items() if each
+        ref: each.deployment for ref, each in planned.items() if each
     }
     routers.pop(own, None)
     pods = [
@@ -63,28 +97,6 @@ def _router_tenant(client: Client, deployment: Object) -> Tenant:
     placed = frozenset(filter(None, (pod["spec"].get("nodeName") for pod in staying)))
     waiting = max(0, spec["replicas"] - len(placed))
     return Tenant(f"router {ref.namespace}/{ref.name}", spec["template"]["spec"], placed, waiting)
-
-
-def _planned(
-    entries: Sequence[Mapping[str, Any]], nodes: Sequence[Object]
-) -> Iterator[tuple[Ref, Object | None]]:
-    """Yield the Deployment that each entry will have, or None if it is to be removed."""
-    for entry in entries:
-        given = {key: value for key, value in entry.items() if value is not None}
-        checked = ArgumentSpecValidator(OPTIONS).validate(given)
-        params = checked.validated_parameters
-        if checked.error_messages:  # Its own task will say what is wrong with it.
-            continue
-        ref = Ref("apps/v1", "Deployment", params["name"], params["namespace"])
-        if params["state"] == "absent":
-            yield ref, None
-            continue
-        with suppress(InputError):
-            router = parse_router(params)
-            replicas = router.replicas
-            if replicas is None:
-                replicas = len(eligible(build_workload(router).pod, nodes)) or 1
-            yield ref, build_workload(router, replicas=replicas).deployment
 
 
 def _pods_on(client: Client, nodes: set[str]) -> list[Object]:

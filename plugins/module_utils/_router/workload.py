@@ -4,56 +4,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from .._rules.errors import InputError, refuse
 from .._rules.objects import Object, dig
-from . import labels
-from .edits import Outcome, apply_edits
-from .options import Router
-from .ports import (
-    CONTROLLER,
-    Listener,
-    Port,
-    claims,
-    conflicts_within,
-    environment,
-    listeners,
-    older_than,
-    traffic_ports,
-)
-
-MANAGED_BY = {"app.kubernetes.io/managed-by": "trimtab-router"}
-_CERTIFICATE_FOLDER = "/etc/pki/tls/private"
-_READY_PATH_SINCE = (3, 11)
-# A stopping router waits 45 s for load balancers to notice, then drains for up to 30 s.
-_SHUTDOWN_SECONDS = 90
-
-
-@dataclass(frozen=True)
-class Workload:
-    deployment: Object
-    edits: Sequence[Outcome]
-    listeners: Sequence[Listener]
-    ports: Mapping[str, Port]  # by name
-
-    @property
-    def pod(self) -> Object:
-        return _pod(self.deployment)
-
-    @property
-    def image(self) -> str:
-        return str(self.pod["containers"][0].get("image"))
-
-    @property
-    def env(self) -> dict[str, str]:
-        return environment(self.pod["containers"][0])
-
-
-def metadata(router: Router, suffix: str = "") -> Object:
-    own = {"router": router.name, **MANAGED_BY}
-    return {"name": router.name + suffix, "namespace": router.namespace, "labels": own}
+from .edits import apply_edits
+from .model import Router, Workload, container_of, pod_of
+from .placement import eligible
+from .ports import Listener, Port, conflicts_within
 
 
 def build_workload(router: Router, *, replicas: int = 1, openshift: bool = False) -> Workload:
@@ -62,23 +20,39 @@ def build_workload(router: Router, *, replicas: int = 1, openshift: bool = False
     Edits can move the listeners or change the replicas, and the declared ports, the probes and the
     strategy must follow. So a draft is edited first, only to learn where things end up.
     """
-    bound = listeners({"image": router.image, "env": _variables(router)})
-    takes_host_ports = True
+    program = router.program
+    given = {"name": "router", "image": router.image, **program.settings(router, openshift)}
+    bound, takes_host_ports = program.listeners(given), True
     for _draft_then_final in range(2):
         ports = _named_ports(router, bound)
-        container = _container(router, ports, bound[2], openshift)
-        generated = _deployment(router, container, replicas, takes_host_ports)
+        template = program.template(router, bound, openshift)
+        template["spec"]["containers"][0] |= {**given, "ports": _declared(ports)}
+        generated = _deployment(router, template, replicas, takes_host_ports)
         deployment, outcomes = apply_edits(generated, router.edits)
         _check_shape(deployment)
-        pod, replicas = _pod(deployment), deployment["spec"]["replicas"]
-        refuse(conflicts_within(pod))
-        bound, takes_host_ports = listeners(pod["containers"][0]), bool(claims(pod))
+        annotate(deployment, dig(template, "metadata", "annotations", default={}))
+        bound = program.listeners(container_of(deployment))
+        refuse(conflicts_within(pod_of(deployment), bound))
+        workload = Workload(router, openshift, deployment, outcomes, bound, ports)
+        replicas, takes_host_ports = deployment["spec"]["replicas"], bool(workload.claims)
     if deployment["spec"]["strategy"]["type"] == "Recreate":
         deployment["spec"]["strategy"].pop("rollingUpdate", None)
-    workload = Workload(deployment, outcomes, bound, ports)
-    for variable in ("ROUTE_LABELS", "NAMESPACE_LABELS"):
-        labels.parse(workload.env.get(variable, ""), variable)
     return workload
+
+
+def workload_on(nodes: Sequence[Object], router: Router, openshift: bool) -> Workload:
+    """The same with the replicas that were asked for, or else one for each selected node."""
+    replicas = router.replicas
+    if replicas is None:
+        replicas = len(eligible(build_workload(router).pod, nodes)) or 1
+    return build_workload(router, replicas=replicas, openshift=openshift)
+
+
+def annotate(deployment: Object, annotations: Mapping[str, str]) -> None:
+    """Annotate the pods after the edits, which may have replaced the whole mapping."""
+    if annotations:
+        header = deployment["spec"]["template"]["metadata"]
+        header["annotations"] = {**annotations, **(header.get("annotations") or {})}
 
 
 def rolling_update(replicas: int, takes_host_ports: bool) -> Object:
@@ -90,36 +64,6 @@ def rolling_update(replicas: int, takes_host_ports: bool) -> Object:
     if takes_host_ports:
         return {"maxSurge": 0, "maxUnavailable": "25%" if replicas >= 4 else 1}
     return {"maxSurge": "25%", "maxUnavailable": 0}
-
-
-def _pod(deployment: Object) -> Object:
-    pod: Object = deployment["spec"]["template"]["spec"]
-    return pod
-
-
-def _variables(router: Router) -> list[Object]:
-    http, https = traffic_ports(router.ports)
-    values = {
-        "DEFAULT_CERTIFICATE_DIR": _CERTIFICATE_FOLDER,
-        "ROUTER_SERVICE_NAME": router.name,
-        "ROUTER_SERVICE_NAMESPACE": router.namespace,
-        "ROUTER_SERVICE_HTTP_PORT": str(http),
-        "ROUTER_SERVICE_HTTPS_PORT": str(https),
-        "STATS_PORT": str(router.stats_port),
-    }
-    if router.stats_port:
-        values["ROUTER_LISTEN_ADDR"] = f"0.0.0.0:{router.env.get('STATS_PORT', router.stats_port)}"
-        values["ROUTER_METRICS_TYPE"] = "haproxy"
-    if router.domain:
-        values["ROUTER_DOMAIN"] = router.domain
-    variables: dict[str, Object] = {
-        f"STATS_{key.upper()}": {
-            "valueFrom": {"secretKeyRef": {"name": f"{router.name}-stats", "key": key}}
-        }
-        for key in ("username", "password")
-    }
-    variables |= {name: {"value": value} for name, value in {**values, **router.env}.items()}
-    return [{"name": name, **source} for name, source in sorted(variables.items())]
 
 
 def _named_ports(router: Router, bound: Sequence[Listener]) -> dict[str, Port]:
@@ -134,16 +78,17 @@ def _named_ports(router: Router, bound: Sequence[Listener]) -> dict[str, Port]:
     return ports
 
 
-def _deployment(router: Router, container: Object, replicas: int, takes_host_ports: bool) -> Object:
+def _declared(ports: Mapping[str, Port]) -> list[Object]:
+    return [
+        {"name": name, "containerPort": port.container, "protocol": port.protocol}
+        | ({"hostPort": port.host} if port.host else {})
+        for name, port in ports.items()
+    ]
+
+
+def _deployment(router: Router, template: Object, replicas: int, takes_host_ports: bool) -> Object:
     selector = {"router": router.name}
-    pod: Object = {
-        "serviceAccountName": router.service_account,
-        "terminationGracePeriodSeconds": _SHUTDOWN_SECONDS,
-        "containers": [container],
-        "volumes": [
-            {"name": "server-certificate", "secret": {"secretName": f"{router.name}-certs"}}
-        ],
-    }
+    pod: Object = {"serviceAccountName": router.service_account, **template["spec"]}
     if router.host_network:
         pod |= {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
     if router.selector:
@@ -162,7 +107,7 @@ def _deployment(router: Router, container: Object, replicas: int, takes_host_por
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
-        "metadata": metadata(router),
+        "metadata": router.metadata(),
         "spec": {
             "replicas": replicas,
             "selector": {"matchLabels": dict(selector)},
@@ -172,39 +117,6 @@ def _deployment(router: Router, container: Object, replicas: int, takes_host_por
             },
             "template": {"metadata": {"labels": dict(selector)}, "spec": pod},
         },
-    }
-
-
-def _container(
-    router: Router, ports: Mapping[str, Port], stats: Listener, openshift: bool
-) -> Object:
-    def probe(path: str, **timing: int) -> Object:
-        return {"httpGet": {"path": path, "port": stats.port}, "timeoutSeconds": 5, **timing}
-
-    knows_ready = stats.process == CONTROLLER and not older_than(router.image, _READY_PATH_SINCE)
-    # HAProxy gets low ports from a file capability, which counts as an escalation.
-    security: Object = {"allowPrivilegeEscalation": True}
-    if not openshift:  # There the SCC sets these, and would refuse ours.
-        security["capabilities"] = {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}
-        security["seccompProfile"] = {"type": "RuntimeDefault"}
-    return {
-        "name": "router",
-        "image": router.image,
-        "env": _variables(router),
-        "ports": [
-            {"name": name, "containerPort": port.container, "protocol": port.protocol}
-            | ({"hostPort": port.host} if port.host else {})
-            for name, port in ports.items()
-        ],
-        # The router logs each failed probe. More would push the cause out of its last lines.
-        "startupProbe": probe("/healthz", periodSeconds=3, failureThreshold=40),
-        "livenessProbe": probe("/healthz", periodSeconds=10),
-        "readinessProbe": probe("/healthz/ready" if knows_ready else "/healthz", periodSeconds=2),
-        "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}},
-        "securityContext": security,
-        "volumeMounts": [
-            {"name": "server-certificate", "mountPath": _CERTIFICATE_FOLDER, "readOnly": True}
-        ],
     }
 
 
@@ -226,7 +138,7 @@ def _check_shape(deployment: Object) -> None:
             raise InputError(f"edits: they leave no mapping at {path}")
     if not isinstance(deployment["spec"]["replicas"], int):
         raise InputError("edits: spec.replicas must be a whole number")
-    pod = _pod(deployment)
+    pod = pod_of(deployment)
     header = deployment["spec"]["template"]["metadata"]
     for holder, name in ((pod, "nodeSelector"), (header, "annotations")):
         if not isinstance(holder.get(name) or {}, dict):
@@ -235,6 +147,8 @@ def _check_shape(deployment: Object) -> None:
     if not pod.get("containers"):
         raise InputError("edits: they leave the pod without a container")
     for container in mappings("containers", pod["containers"]):
+        if not isinstance(container.get("args") or [], list):
+            raise InputError(f"edits: they leave args as {container['args']!r}, not a list")
         for item in mappings("env", container.get("env") or []):
             if not isinstance(item.get("name"), str):
                 raise InputError(f"edits: the variable {item!r} has no name")

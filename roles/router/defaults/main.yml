@@ -9,6 +9,7 @@ router_state: present
 router_wait: true
 router_wait_timeout: 600
 router_grace: 30
+router_trial: true
 router_verify: false
 router_rollback: true
 router_check_capacity: true

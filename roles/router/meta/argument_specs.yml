@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Deploy OpenShift HAProxy routers from a list
+    short_description: Deploy HAProxy and Traefik routers from a list
     description:
       - Checks the whole list, then deploys each router with M(trimtab.k8s.router), and stops at the
         first that fails. The results are in C(router_result.results).
@@ -15,6 +15,7 @@ argument_specs:
         type: list
         elements: dict
         options:
+          type: {type: str, choices: [haproxy, traefik], description: The program. Defaults to V(haproxy).}
           name: {type: str, description: The name of the router. Defaults to V(router).}
           namespace: {type: str, description: Its namespace. Defaults to V(default).}
           state: {type: str, choices: [present, absent], description: Overrides O(router_state).}
@@ -34,9 +35,11 @@ argument_specs:
           stats_password: {type: str, description: The password for metrics.}
           service_type: {type: str, description: The type of the Service.}
           certificate: {type: dict, description: "The default certificate: C(certfile), C(keyfile) and C(cafile)."}
-          route_labels: {type: raw, description: Selects the Routes to serve.}
+          route_labels: {type: raw, description: "Selects the Routes to serve. V(*) means all, on purpose."}
           namespace_labels: {type: raw, description: Selects the namespaces to serve.}
           extended_validation: {type: bool, description: Whether the certificates of Routes are checked.}
+          gateway_api: {type: bool, description: Whether Traefik also serves Gateway API.}
+          args: {type: list, elements: str, description: More flags for Traefik.}
           env: {type: dict, description: More environment variables.}
           edits: {type: list, elements: dict, description: Changes to the generated Deployment.}
           verify: {type: bool, description: Overrides O(router_verify).}
@@ -46,11 +49,11 @@ argument_specs:
         type: list
         elements: dict
       router_image:
-        description: The image of entries that name none.
+        description: The image of V(haproxy) entries that name none.
         type: str
         default: quay.io/openshift/origin-${component}:${version}
       router_version:
-        description: The text that replaces C(${version}) in an image. Defaults to C(openshift_image_tag).
+        description: The text that replaces C(${version}) in the image of a V(haproxy) entry. Defaults to C(openshift_image_tag).
         type: raw
       router_domain:
         description: The domain of the Routes. Defaults to C(openshift_master_default_subdomain).
@@ -72,6 +75,10 @@ argument_specs:
         description: Seconds for which trouble that may pass is tolerated.
         type: int
         default: 30
+      router_trial:
+        description: Whether to prove an update in one pod that gets no traffic, before it is written.
+        type: bool
+        default: true
       router_verify:
         description: Whether to prove each router with a real request.
         type: bool

@@ -9,18 +9,26 @@ __router_shared:
   name: router
   namespace: default
   state: "{{ router_state }}"
-  image: "{{ router_image }}"
-  version: "{{ router_version }}"
   domain: "{{ router_domain }}"
   verify: "{{ router_verify }}"
+__router_shared_by_type:
+  haproxy: "{{ __router_shared | combine({'image': router_image, 'version': router_version}) }}"
+  traefik: "{{ __router_shared }}"
+__router_types: "{{ router_instances | map(attribute='type', default='') | map('default', 'haproxy', true) | list }}"
 __router_entries: >-
-  {{ [__router_shared] | product(router_instances, [{'edits': router_edits}]) | map('combine', list_merge='append_rp') | list }}
+  {{ __router_types | map('extract', __router_shared_by_type)
+     | zip(router_instances, [{'edits': router_edits}] * router_instances | length)
+     | map('combine', list_merge='append_rp') | list }}
 __router_entries_without_secrets: "{{ __router_entries | map('combine', {'certificate': none, 'stats_password': none}) | list }}"
 
 # Tasks loop over positions, since Ansible prints the item of a failed loop, keys and all.
 __router_positions: "{{ range(router_instances | length) | list }}"
 # Null means unset. Left in, ansible-core 2.18 would turn it into empty text.
 __router_entry: "{{ dict(__router_entries[__router_position].items() | rejectattr('1', 'none')) }}"
+# In a list from OpenShift 3, a router with no selector is meant to serve every Route.
+__router_serves_all: >-
+  {{ __router_types[__router_position] == 'haproxy' and not __router_entry.get('route_labels')
+     and router_instances == (__router_old_list | from_yaml if __router_old_list is string else __router_old_list) }}
 __router_certificate: "{{ __router_entry.get('certificate') or {} }}"
 __router_files: >-
   {{ __router_certificate | dict2items | selectattr('key', 'match', '.*file$') | selectattr('value') | map(attribute='key') | list }}

@@ -5,6 +5,7 @@ import pytest
 from support.cluster import unique
 from support.collection import call_module
 from support.router import IMAGE, node
+from support.waiting import eventually
 
 
 @pytest.fixture
@@ -26,3 +27,18 @@ def deploy(cluster, namespace, pool):
         return result
 
     return call
+
+
+@pytest.fixture
+def make_available(cluster, namespace):
+    """No kubelet makes the router's pod available here, so it is marked ready by hand."""
+
+    def mark():
+        (pod,) = eventually(lambda: cluster.list("v1", "Pod", namespace))
+        ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        cluster.patch(pod, {"status": ready}, subresource="status")
+        deployment = cluster.get("apps/v1", "Deployment", "router", namespace)
+        eventually(lambda: cluster.refresh(deployment)["status"].get("availableReplicas"))
+        return deployment
+
+    return mark

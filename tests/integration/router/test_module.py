@@ -113,6 +113,9 @@ def test_pods_restart_for_a_secret_that_they_read_only_once(
         ({"edits": [put("spec.template.spec.hostNetwrok", True)]}, "hostNetwrok"),
         ({"edits": [put("spec.minReadySeconds", -1)]}, "spec.minReadySeconds"),
         ({"certificate": {"cert": "text", "key": "words"}}, "certificate.key"),
+        ({"env_": {"NAMESPACE_LABELS": "a b"}}, "NAMESPACE_LABELS"),
+        ({"alongside": [{"name": "b", "image": "r", "route_labels": "a"}]}, "no route_labels"),
+        ({"type": "traefik", "gateway_api": True}, "httproutes.gateway.networking.k8s.io (v1)"),
         ({"verify_url": "lb.example.test"}, "verify_url"),
         ({"verify": True, "namespace_labels": "team=a"}, "does not select"),
     ],
@@ -165,6 +168,44 @@ def test_removal_keeps_what_is_shared_or_someone_elses(cluster, namespace, deplo
     assert not deploy(state="absent")["changed"]
 
 
+def test_someone_elses_objects_are_neither_written_nor_deleted(cluster, namespace, deploy):
+    def theirs(kind, name, **content):
+        header = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}}
+        return cluster.apply(header | content, namespace)
+
+    theirs("Secret", "router-stats", stringData={"token": "t"})
+    assert "router-stats is someone else's" in deploy(fails=True, force_conflicts=True)["msg"]
+    login = theirs("Secret", "router-stats", stringData={"username": "u", "password": "Theirs-1"})
+    assert "never overwritten" in deploy(fails=True, stats_password="Correct-Horse")["msg"]
+    service = theirs("Service", "router", spec={"ports": [{"name": "a", "port": 1}]})
+    assert f"Service {namespace}/router is someone else's" in deploy(fails=True)["msg"]
+    cluster.delete(service)
+
+    unlabelled = [put("metadata.labels", {"a": "b"})]  # The Deployment is still its own.
+    deploy(edits=unlabelled)
+    assert not deploy(edits=unlabelled)["changed"]
+    assert actions(deploy(state="absent"))["Deployment/router"] == "deleted"
+    assert cluster.refresh(login) == login
+
+
+def test_traefik_has_its_class_to_itself_and_is_removed_without_its_type(
+    cluster, namespace, deploy
+):
+    name = unique("edge")
+    options = {"type": "traefik", "name": name, "image": None, "host_network": False}
+    forecast = deploy(**options, check_mode=True)
+    made = actions(deploy(**options))
+    assert made == actions(forecast)
+    assert {f"IngressClass/{name}", f"PodDisruptionBudget/{name}"} <= made.keys()
+    assert not deploy(**options)["changed"]
+    assert "it runs as traefik" in deploy(name=name, fails=True)["msg"]
+
+    namesake = {**options, "namespace": cluster.new_namespace()}
+    assert "belongs to another router" in deploy(**namesake, fails=True)["msg"]
+    assert not deploy(**namesake, state="absent")["changed"]
+    assert actions(deploy(name=name, state="absent")).keys() == made.keys()
+
+
 def test_removal_keeps_an_account_that_another_kind_of_workload_uses(cluster, namespace, deploy):
     deploy()
     cluster.kubectl("create", "cronjob", "c", "--image=x", "--schedule=@yearly", "-n", namespace)
@@ -181,20 +222,18 @@ def test_a_field_that_someone_else_changed_is_taken_back_only_on_request(
     assert changed(deploy(force_conflicts=True)) == {"Deployment/router"}
 
 
-def test_a_rollback_restores_only_what_the_module_had_set(cluster, namespace, deploy):
+def test_a_rollback_restores_only_what_the_module_had_set(
+    cluster, namespace, deploy, make_available
+):
     deploy(replicas=1)
     deployment = cluster.get("apps/v1", "Deployment", "router", namespace)
     foreign = {"metadata": {"annotations": {"someone": "else"}}}
     cluster.patch(deployment, {"spec": {"template": foreign, "paused": True}})
     before = template(cluster, namespace), secret(cluster, namespace, "router-stats")
-    # No kubelet makes a pod available here, so the ReplicaSet's pod is marked ready by hand.
-    (pod,) = eventually(lambda: cluster.list("v1", "Pod", namespace))
-    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-    cluster.patch(pod, {"status": ready}, subresource="status")
-    eventually(lambda: cluster.refresh(deployment)["status"].get("availableReplicas"))
+    make_available()
 
     update = {"stats_password": "Correct-Horse", "edits": [set_variable("A", "b")], **MOVED}
-    result = deploy(replicas=1, **update, wait=True, timeout=1, fails=True)
+    result = deploy(replicas=1, **update, wait=True, trial=False, timeout=1, fails=True)
 
     assert "rolled_back" in result
     assert (template(cluster, namespace), secret(cluster, namespace, "router-stats")) == before
@@ -215,3 +254,23 @@ def test_the_route_crd_checks_and_defaults_routes(cluster, namespace, deploy):
     }
     with pytest.raises(Refused, match=r"spec\.tls\.termination"):
         route(to={"name": "web"}, tls={"termination": "egde"})
+
+    def headers(*request, **spec):
+        return route(to={"name": "web"}, httpHeaders={"actions": {"request": request}}, **spec)
+
+    def setting(value, name="X-A"):
+        return {"name": name, "action": {"type": "Set", "set": {"value": value}}}
+
+    deleting = {"name": "X-B", "action": {"type": "Delete"}}
+    assert headers(setting("100%% %{+Q}[req.hdr(host),lower] é"), deleting)
+    for bad in [
+        *([setting(value)] for value in ("50%", "%[src]", "%[res.hdr(a)]", "a\nb", "")),
+        *([setting("a", name)] for name in ("X A", "Set-Cookie", "PROXY")),
+        [setting("a"), setting("b")],
+        [{"name": "X-A", "action": {"type": "Set"}}],
+        [setting("a", f"X-{number}") for number in range(21)],
+    ]:
+        with pytest.raises(Refused, match="httpHeaders"):
+            headers(*bad)
+    with pytest.raises(Refused, match="passthrough"):
+        headers(deleting, tls={"termination": "passthrough"})

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from support.collection import run_playbook, succeeds
-from support.router import IMAGE, node
+from support.router import IMAGE, node, set_variable
 from trimtab.system.certificates import issue, new_authority
 
 pytestmark = [pytest.mark.slow, pytest.mark.core]
@@ -81,6 +81,7 @@ def test_a_whole_list_is_checked_before_its_first_router_is_written(
         {"name": "first", "certificate": {"certfile": "site.crt", "keyfile": "site.key"}},
         {"name": "second", "ports": ["81:81", "444:444"], "stats_password": "Hush-Hush"},
     ]
+    entries[1]["edits"] = [set_variable("ROUTE_LABELS", "a=b")]  # The first still serves all.
     timeout = {"action": "put", "key": "spec.strategy.rollingParams.timeoutSeconds", "value": 90}
 
     def run(*arguments, check=True):
@@ -104,3 +105,28 @@ def test_a_whole_list_is_checked_before_its_first_router_is_written(
     assert [each["spec"]["progressDeadlineSeconds"] for each in deployments] == [90, 90]
     annotations = cluster.get("v1", "Secret", "first-certs", namespace)["metadata"]["annotations"]
     assert "trimtab/generated-for" not in annotations
+
+
+def test_a_list_may_mix_types_and_must_say_who_serves_which_routes(cluster, namespace, routers):
+    common = {"namespace": namespace, "host_network": False, "replicas": 1}
+    entries = [
+        {"name": namespace, "type": "traefik", "args": ["--accesslog"]},
+        {"name": "internal", "route_labels": "audience=internal"},
+        {"name": "public"},
+    ]
+
+    def run(check):
+        listed = {"router_instances": [common | each for each in entries], "router_version": "4.22"}
+        return routers("-e", json.dumps(listed), check=check)
+
+    assert "public has no route_labels" in run(check=False)
+    assert cluster.list("apps/v1", "Deployment", namespace) == []
+
+    entries[2]["route_labels"] = "audience!=internal"
+    run(check=True)
+    pods = [each["spec"]["template"] for each in cluster.list("apps/v1", "Deployment", namespace)]
+    assert {pod["spec"]["containers"][0]["image"].rpartition("/")[2] for pod in pods} == {
+        "origin-haproxy-router:4.22",
+        "traefik:v3.7.1",
+    }
+    assert "--accesslog" in json.dumps(pods)

@@ -1,15 +1,20 @@
 """Certificates as people save them, and Secrets that stay the same between runs."""
 
 import base64
+import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._router import credentials
-from ansible_collections.trimtab.k8s.plugins.module_utils._router.certificate import read_given
+from ansible_collections.trimtab.k8s.plugins.module_utils._router.certificate import (
+    Weakness,
+    read_given,
+    weaknesses,
+)
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
-from support.router import router
+from support.router import certificate, router
 from trimtab.system.certificates import issue, new_authority
 
 NOW = datetime.now(UTC)
@@ -18,6 +23,7 @@ SITE = issue(AUTHORITY, "site", hosts=["*.example.test"])
 CERT, KEY, CA = (
     pem.decode() for pem in (SITE.certificate_pem, SITE.key_pem, AUTHORITY.certificate_pem)
 )
+NAMESAKE = new_authority("authority").certificate_pem.decode()
 LOCKED_KEY = SITE.key.private_bytes(
     serialization.Encoding.PEM,
     serialization.PrivateFormat.TraditionalOpenSSL,
@@ -58,13 +64,35 @@ def test_a_bundle_is_put_in_order_and_its_key_stays_out_of_the_chain():
         ({"cert": CERT[:100] + CERT[150:], "key": KEY}, "certificate 1 is damaged"),
         ({"cert": CERT, "key": KEY[:50] + KEY[90:]}, "key is damaged"),
         ({"cert": CERT, "key": LOCKED_KEY}, "passphrase"),
+        ({"cert": CERT, "key": KEY, "ca": NAMESAKE}, "certificate.ca: the chain does not match"),
+        ({"cert": CERT + certificate()["cert"], "key": KEY}, "issued by CN=authority"),
         ({"certfile": "/nonexistent.crt", "key": KEY}, r"certfile \(/nonexistent.crt\): No such"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_certificate_is_refused(option, message):
     with pytest.raises(InputError, match=message):
         read_given(option, NOW)
+
+
+def test_a_bundle_may_hold_more_roots_than_its_own():
+    assert read_given({"cert": CERT, "key": KEY, "ca": NAMESAKE + CA}, NOW)
+
+
+def test_a_short_key_is_weak_and_so_is_sha1_except_on_a_root(tmp_path):
+    def found(**option):
+        return [weakness for weakness, _text in weaknesses(read_given(option, NOW))]
+
+    def signed_with_sha1(*arguments):  # which `cryptography` no longer does
+        command = ["openssl", "req", "-x509", "-sha1", "-key", "key", *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    (tmp_path / "key").write_text(KEY)
+    (tmp_path / "root").write_text(root := signed_with_sha1("-subj", "/CN=root"))
+    leaf = signed_with_sha1("-subj", "/CN=leaf", "-CA", "root", "-CAkey", "key")
+    assert found(cert=root, key=KEY) == []
+    assert found(cert=leaf, key=KEY, ca=root) == [Weakness.SIGNATURE]
+    assert found(**certificate(bits=1024)) == [Weakness.KEY]
 
 
 def test_an_expired_certificate_is_refused():

@@ -3,6 +3,7 @@
 import pytest
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._router import labels, manifests
+from ansible_collections.trimtab.k8s.plugins.module_utils._router.workload import build_workload
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from support.router import OLD_IMAGE, router, workload
 
@@ -34,7 +35,9 @@ def test_the_old_image_pattern_is_expanded():
         ({"selector": {"a": "1,b=2"}}, "is not a label selector"),
         ({"selector": ["a=b"]}, "neither a mapping nor text"),
         ({"route_labels": "shard in (a"}, "route_labels"),
-        ({"env": {"NAMESPACE_LABELS": "a b"}}, "NAMESPACE_LABELS"),
+        ({"route_labels": ""}, 'route_labels: it is empty.*audience=internal.*"\\*"'),
+        ({"namespace_labels": {}}, "namespace_labels: it is empty"),
+        ({"image": None}, "image: missing"),
         ({"name": "Router"}, "name: 'Router'"),
         ({"name": "r" * 57}, "at most 56"),
         ({"domain": "*.example.com"}, "domain"),
@@ -53,7 +56,7 @@ def test_bad_options_are_refused(options, message):
     "shard", ["a=1", "router=x", "a in (1, 2),a!=1", "a,!b", "a notin (1),b=", "a,a!=1", "a>3"]
 )
 def test_the_canary_belongs_to_the_shard(shard):
-    canary = manifests.canary(router(route_labels=shard), workload(route_labels=shard))
+    canary = manifests.canary(workload(route_labels=shard))
     assert labels.parse(shard, "shard").matches(canary["metadata"]["labels"])
 
 
@@ -70,13 +73,13 @@ def test_the_canary_belongs_to_the_shard(shard):
 )
 def test_rights_are_granted_only_when_they_are_needed(options, openshift, more):
     options = {"stats_port": 0, **options}
-    role, _ = manifests.rights(router(**options), workload(**options), openshift)
-    granted = {resource for rule in role["rules"] for resource in rule["resources"]}
+    rules = manifests.rules(build_workload(router(**options), openshift=openshift))
+    granted = {resource for rule in rules for resource in rule["resources"]}
     assert granted == {"routes", "routes/status", "services", "endpointslices"} | more
 
 
 def test_a_public_service_does_not_expose_the_stats_port():
-    services = manifests.services(router(service_type="LoadBalancer"), workload())
+    services = manifests.services(workload(service_type="LoadBalancer"))
     assert {s["spec"]["type"]: [p["port"] for p in s["spec"]["ports"]] for s in services} == {
         "LoadBalancer": [80, 443],
         "ClusterIP": [1936],

@@ -2,7 +2,6 @@
 
 import pytest
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._router import ports
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.errors import InputError
 from support.router import OLD_IMAGE, put, router, set_variable, workload
 
@@ -69,7 +68,7 @@ def test_ports_move_the_listeners(listed, http, https):
 def test_off_the_host_network_only_the_second_half_is_a_host_port():
     built = workload(host_network=False, ports=["80:8080", 443])
     assert declared(built) == {"http": (80, 8080), "https": (443, None), "stats": (1936, None)}
-    assert [claim.port for claim in ports.claims(built.pod)] == [8080]
+    assert [claim.port for claim in built.claims] == [8080]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ def test_off_the_host_network_only_the_second_half_is_a_host_port():
     ],
 )
 def test_old_images_hold_two_hidden_ports(image, hidden):
-    assert [c.port for c in ports.claims(workload(image=image).pod) if not c.declared] == hidden
+    assert [c.port for c in workload(image=image).claims if not c.declared] == hidden
 
 
 SIDECAR = {"name": "exporter", "image": "x", "ports": [{"containerPort": 1936}]}

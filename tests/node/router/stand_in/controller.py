@@ -1,8 +1,9 @@
 """A small stand-in for OpenShift's router controller, which Debian does not package.
 
 It obeys the same variables, reads Routes with the pod's own rights, holds the stats port, and runs
-real HAProxy. Like the original, it logs a failed reload and stays up. With OLD_TEMPLATE set, it
-also repeats a packaging fault of 2017: HAProxy is told to bind 1936 as well.
+real HAProxy. Like the original, it logs a failed reload and stays up, and
+serves on for a while after SIGTERM. With OLD_TEMPLATE set, it also repeats a packaging fault of
+2017: HAProxy is told to bind 1936 as well.
 """
 
 import base64
@@ -22,6 +23,7 @@ from pathlib import Path
 ENV = os.environ
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 API_TRUST = ssl.create_default_context(cafile=ACCOUNT / "ca.crt")
+SOCKET = "/var/lib/router/haproxy.sock"
 serving = threading.Event()
 
 
@@ -67,7 +69,15 @@ def servers(route, slices):
 def configuration():
     routes = listed("route.openshift.io/v1/routes", ENV.get("ROUTE_LABELS", ""))
     slices = listed("discovery.k8s.io/v1/endpointslices")
-    lines = ["global", "maxconn 100", "nbthread 1", "defaults", "mode http"]
+    lines = [
+        "global",
+        "maxconn 100",
+        "nbthread 1",
+        f"stats socket {SOCKET} expose-fd listeners level admin",
+    ]
+    if curves := ENV.get("ROUTER_CURVES"):
+        lines.append(f"ssl-default-bind-curves {curves}")
+    lines += ["defaults", "mode http"]
     lines += [f"timeout {phase} 10s" for phase in ("connect", "client", "server")]
     lines += [
         "frontend public",
@@ -86,16 +96,25 @@ def configuration():
 def reload_haproxy(text):
     Path("haproxy.cfg").write_text(text)
     pids = Path("haproxy.pid")
-    old = ["-sf", *pids.read_text().split()] if pids.exists() else []
-    code = subprocess.run(["haproxy", "-D", "-f", "haproxy.cfg", "-p", pids, *old]).returncode
-    if code:
-        print(f"error reloading router: exit status {code}")
+    old = ["-x", SOCKET, "-sf", *pids.read_text().split()] if pids.exists() else []
+    command = ["haproxy", "-D", "-f", "haproxy.cfg", "-p", pids, *old]
+    done = subprocess.run(command, stderr=subprocess.PIPE, text=True)
+    if done.returncode:
+        print(f"error reloading router: exit status {done.returncode}\n{done.stderr}")
     else:
+        print("router reloaded")
         serving.set()
 
 
+def stop(*_):
+    time.sleep(int(ENV.get("ROUTER_GRACEFUL_SHUTDOWN_DELAY", "0s").removesuffix("s")))
+    sys.exit(0)
+
+
 def main():
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if sys.argv[1:]:
+        sys.exit(f"Error: unknown flag: {sys.argv[1]}")
+    signal.signal(signal.SIGTERM, stop)
     address, _, port = ENV["ROUTER_LISTEN_ADDR"].rpartition(":")
     stats = ThreadingHTTPServer((address, int(port)), Stats)
     threading.Thread(target=stats.serve_forever, daemon=True).start()

@@ -7,11 +7,12 @@ that Routes written for a newer router lose nothing.
 
 from __future__ import annotations
 
-from .._rules.objects import Object, Ref
-from .workload import MANAGED_BY
+from ..._rules.objects import Object, Ref
+from ..model import MANAGED_BY
 
 ROUTE_API = "route.openshift.io/v1"
 ROUTE_CRD = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "routes.route.openshift.io")
+_GUARDED_HEADERS = ["cookie", "proxy", "set-cookie", "strict-transport-security"]
 
 
 def route_crd() -> Object:
@@ -52,7 +53,7 @@ def _spec() -> Object:
         name=text,
         weight={"type": "integer", "minimum": 0, "maximum": 256, "default": 100},
     )
-    return _mapping(
+    spec = _mapping(
         "to",
         host=text,
         subdomain=text,
@@ -61,6 +62,7 @@ def _spec() -> Object:
         alternateBackends={"type": "array", "items": backend},
         port=_mapping("targetPort", targetPort={"x-kubernetes-int-or-string": True}),
         wildcardPolicy=_choice("None", "Subdomain", "") | {"default": "None"},
+        httpHeaders=_mapping(actions=_mapping(request=_headers("req"), response=_headers("res"))),
         tls=_mapping(
             "termination",
             termination=_choice("edge", "passthrough", "reencrypt"),
@@ -71,6 +73,40 @@ def _spec() -> Object:
             destinationCACertificate=text,
         ),
     )
+    return spec | _rule(
+        "!has(self.httpHeaders) || !has(self.tls) || self.tls.termination != 'passthrough'",
+        "httpHeaders cannot be set on a passthrough Route",
+    )
+
+
+def _headers(side: str) -> Object:
+    """HAProxy reads a value as a format string, and one that it cannot read stops every reload."""
+    flags = r"\{[-+]?[QXE](,[-+]?[QXE])*\}"
+    sample = rf"\[({side}\.hdr\([-0-9A-Za-z]+\)|ssl_c_der)(,(lower|base64))*\]"
+    value = _text(16384, rf"^([^%\x00-\x1f\x7f]|%%|%({flags})?{sample})+$")
+    action = _mapping("type", type=_choice("Set", "Delete"), set=_mapping("value", value=value))
+    action |= _rule(
+        "has(self.set) == (self.type == 'Set')", "set belongs to the type Set, and only to it"
+    )
+    name = _text(255, "^[-!#$%&'*+.^_`|~0-9A-Za-z]+$") | _rule(
+        f"!(self.lowerAscii() in {_GUARDED_HEADERS})",
+        f"these headers cannot be changed: {', '.join(_GUARDED_HEADERS)}",
+    )
+    return {
+        "type": "array",
+        "maxItems": 20,
+        "items": _mapping("name", "action", name=name, action=action),
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["name"],
+    }
+
+
+def _text(longest: int, pattern: str) -> Object:
+    return {"type": "string", "minLength": 1, "maxLength": longest, "pattern": pattern}
+
+
+def _rule(rule: str, message: str) -> Object:
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
 
 
 def _choice(*values: str) -> Object:
@@ -80,5 +116,7 @@ def _choice(*values: str) -> Object:
 def _mapping(*required: str, **properties: Object) -> Object:
     schema: Object = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     if properties:
-        schema |= {"properties": properties, "required": list(required)}
+        schema["properties"] = properties
+    if required:
+        schema["required"] = list(required)
     return schema
