@@ -23,10 +23,13 @@ _COLOURS = {"error": "red", "warning": "yellow"}
 )
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 @click.option("--since", metavar="GIT_REF", help="Compare the CRDs with those of this commit.")
+@click.option("--rights", type=Path, metavar="FILE", help="Compare the RBAC with recorded rights.")
 @click.pass_context
-def check(context: click.Context, folder: Path, output: str, since: str | None) -> None:
+def check(
+    context: click.Context, folder: Path, output: str, since: str | None, rights: Path | None
+) -> None:
     """Check the operator project in FOLDER, offline. Exit 1 if it has errors."""
-    findings = check_project(folder, parse_run_arguments, since=since)
+    findings = check_project(folder, parse_run_arguments, since=since, rights=rights)
     counts = {name: sum(each.severity == name for each in findings) for name in _COLOURS}
     if output == "json":
         report = {f"{name}s": count for name, count in counts.items()}

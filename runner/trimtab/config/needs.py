@@ -3,12 +3,14 @@
 A short recording sees no failure's Event, no handover and no scrape. Yet each will come.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from trimtab.config.settings import Settings
 from trimtab.config.watch import Watch
-from trimtab.model.rights import Permission, Scope, Sort, Use
+from trimtab.model.rights import Permission, Scope
+
+RECEIPTS_KEY = "trimtab-receipts"
 
 _LEASES = Permission("", "coordination.k8s.io", "leases")
 _TOKEN_REVIEWS = Permission("", "authentication.k8s.io", "tokenreviews")
@@ -21,6 +23,17 @@ class OnKind(NamedTuple):
     purpose: str
 
 
+class OfReplica(NamedTuple):
+    subject: Permission
+    verbs: str
+    purpose: str
+    scope: Scope = Scope.OWN
+    is_essential: bool = True
+    only_for: str = ""
+    """A name to which a rule may be narrowed, apart from `create`."""
+
+
+FOR_EVENTS = OfReplica(Permission("", "", "events"), "create patch", "for Events", Scope.RESOURCE)
 OF_DEPENDENTS = OnKind("", "list watch", "to watch what runs make or read")
 TO_ANSWER = "to answer `trimtab reconcile`"
 TO_UPDATE_OWNERS = "to update owner references"
@@ -36,17 +49,17 @@ def of_watch(watch: Watch, *, annotates: bool) -> Iterator[OnKind]:
         yield OnKind("", "patch", TO_ANSWER)
 
 
-def of_replica(settings: Settings, watches: Sequence[Watch]) -> Iterator[Use]:
-    def uses(subject: Permission, verbs: str, purpose: str, scope: Scope) -> Iterator[Use]:
-        for verb in verbs.split():
-            yield Use(subject._replace(verb=verb), Sort.RUNNER, purpose, scope)
-
-    yield from uses(Permission("", "", "events"), "create patch", "for Events", Scope.RESOURCE)
+def of_replica(settings: Settings, *, skips: bool) -> Iterator[OfReplica]:
     if settings.shards:
-        yield from uses(_LEASES, "get list create update delete", "for --shards", Scope.OWN)
+        yield OfReplica(_LEASES, "get list create update delete", "for --shards")
     elif settings.leader_elect:
-        yield from uses(_LEASES, "get create update", "to lead", Scope.OWN)
-    if settings.relay and settings.relay_bind_address != "0":
-        yield from uses(_LEASES, "list create patch delete", "for the relay", Scope.OWN)
+        yield OfReplica(_LEASES, "get create update", "to lead", only_for=settings.lease_name)
     for review in (_TOKEN_REVIEWS, _ACCESS_REVIEWS) if settings.metrics_require_rbac else ():
-        yield from uses(review, "create", "for --metrics-require-rbac", Scope.CLUSTER)
+        yield OfReplica(review, "create", "for --metrics-require-rbac", Scope.CLUSTER)
+    if settings.relay and settings.relay_bind_address != "0":
+        purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
+        yield OfReplica(_LEASES, "list create patch delete", purpose, is_essential=False)
+    if skips:
+        key = Permission("", "", "secrets", RECEIPTS_KEY)  # made by an apply, which names it
+        yield OfReplica(_LEASES, "list create delete", "for skipUnchanged", is_essential=False)
+        yield OfReplica(key, "get create patch", "for skipUnchanged", is_essential=False)

@@ -44,7 +44,12 @@ class RightsRecorder(Observer):
         """`followed` gives the kinds of dependents and inputs, with their namespace or none."""
         self._file, self._settings, self._watches = file, settings, watches
         self._discovery, self._followed, self._warnings = discovery, followed, warnings
-        self._uses = set(needs.of_replica(settings, watches))
+        skips = any(watch.skip_unchanged for watch in watches)
+        self._uses = {
+            Use(need.subject._replace(verb=verb), Sort.RUNNER, need.purpose, need.scope)
+            for need in (needs.FOR_EVENTS, *needs.of_replica(settings, skips=skips))
+            for verb in need.verbs.split()
+        }
         self._annotated: set[GVK] = set()
         self._written: set[Use] = set()
         self._due, self._writing = asyncio.Event(), asyncio.Lock()

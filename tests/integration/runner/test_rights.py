@@ -76,11 +76,12 @@ def live_a_life(project, operator):
 @pytest.mark.slow
 def test_a_life_is_recorded_and_then_lived_under_that_record(project, cluster):
     finalizer = {"name": "example.com/clean", "role": project.role("clean", CLEAN_UP)}
-    project.watch(TASKS, finalizer=finalizer)
+    project.watch(TASKS, finalizer=finalizer, skipUnchanged=True)
     file = project.directory / "rights" / "role.yaml"
     recording = project.start(*project.election(60), f"--record-rights={file}")
     live_a_life(project, recording)
     assert recording.stop() == 0
+    cluster.delete(cluster.get("v1", "Secret", "trimtab-receipts", project.namespace))
 
     text = file.read_text()
     role = yaml.safe_load(text)
@@ -92,7 +93,7 @@ def test_a_life_is_recorded_and_then_lived_under_that_record(project, cluster):
         Permission("bind", RBAC, "clusterroles", "system:node"),
         Permission("delete", "coordination.k8s.io", "leases"),
     }
-    assert {each for each in granted if each.resource == "secrets"} == {
+    assert {each for each in granted if each.resource == "secrets" and not each.name} == {
         Permission("get", "", "secrets")
     }
     assert [each.url for each in granted if each.url] == ["/.well-known/openid-configuration"]
@@ -109,6 +110,7 @@ def test_a_life_is_recorded_and_then_lived_under_that_record(project, cluster):
     kubeconfig = cluster.kubeconfig_for(account, project.directory / "kubeconfig")
     operator = project.start(*project.election(60), kubeconfig=kubeconfig)
     live_a_life(project, operator)
+    assert cluster.get("v1", "Secret", "trimtab-receipts", project.namespace)
     assert "forbidden" not in operator.log_text
     assert operator.metric("rest_client_requests_total", code="403") is None
 

@@ -54,6 +54,7 @@ def new_skipper(base: Base, queue: WorkQueue, watching: Watching) -> Skipper:
         watching.primaries,
         watching.dependents,
         base.warnings,
+        always_plays=bool(settings.record_rights),  # a skip would use no rights
     )
     base.supervisor.on_shutdown("receipts", skipper.close)
     return skipper

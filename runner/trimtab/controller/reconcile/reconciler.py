@@ -126,6 +126,7 @@ class Reconciler:
         decision = await self._skipper.decide(ticket, subject)
         if decision.stands_for_it:
             await self._follow_recorded(watch, key, writer)
+            await self._owner_versions.update(key, objects.uid(obj), fence)
             self._runs.skipped(ticket, obj, decision.stands_for_it)
             return Done(options_for(watch, obj).period)
 

@@ -74,6 +74,7 @@ class Skipper:
     primaries: Primaries
     dependents: Dependents
     warnings: StandingWarnings
+    always_plays: bool = False
     _shards: dict[int, _Shard] = field(default_factory=dict)
 
     def take(self, number: int, fence: Fence) -> None:
@@ -105,7 +106,8 @@ class Skipper:
         decision = Decision()
         try:
             await self.inputs.prepare(ticket.key.gvk)
-            if rules.is_routine(ticket.causes) and not objects.is_deleting(subject.resource):
+            may_skip = rules.is_routine(ticket.causes) and not self.always_plays
+            if may_skip and not objects.is_deleting(subject.resource):
                 decision = await self._compare(shard, ticket, subject)
         except (KubeError, TooMuchError) as error:
             decision = Decision(difference=f"the inputs could not be compared: {error}")

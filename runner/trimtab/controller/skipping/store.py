@@ -12,6 +12,7 @@ from contextlib import suppress
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from trimtab.config.needs import RECEIPTS_KEY
 from trimtab.controller.skipping.receipt import Receipt
 from trimtab.controller.watch.stream import list_pages
 from trimtab.kube.client import Client
@@ -21,7 +22,7 @@ from trimtab.model import objects
 from trimtab.model.answers import digest
 from trimtab.model.objects import GVK, Key, Object
 
-KEY_NAME = "trimtab-receipts"
+KEY_NAME = RECEIPTS_KEY
 _KIND, _RESOURCE, _RECEIPT = "trimtab/receipt-of", "trimtab/resource", "trimtab/receipt"
 _KEY_BYTES, _NONCE_BYTES = 32, 12
 

@@ -14,6 +14,7 @@ from trimtab.tools.check.history import check_since
 from trimtab.tools.check.manifests import Manifests
 from trimtab.tools.check.programs import check_programs
 from trimtab.tools.check.reading import Project, inside
+from trimtab.tools.check.recorded import Record, check_recorded
 from trimtab.tools.check.syntax import Syntax
 from trimtab.tools.check.tasks import Survey
 from trimtab.tools.check.variables import check_variables
@@ -23,11 +24,12 @@ from trimtab.tools.check.workload import Parser, Workload, check_lifetime
 
 
 def check_project(
-    folder: Path, parse: Parser, *, ansible: bool = True, since: str | None = None
+    folder: Path, parse: Parser, *, ansible: bool = True, since: str | None = None, rights: Path | None = None
 ) -> list[Finding]:
     """Return the findings in the order of the files, whose paths start with `folder`."""
+    record = Record.read(rights) if rights else None
     with inside(folder):
-        return shown(_findings(parse, folder, ansible=ansible, since=since), folder)
+        return shown(_findings(parse, folder, ansible=ansible, since=since, record=record), folder)
 
 
 def shown(findings: Iterable[Finding], folder: Path) -> list[Finding]:
@@ -43,7 +45,7 @@ def _shown(file: Path, folder: Path) -> Path:
 
 
 def _findings(
-    parse: Parser, folder: Path, *, ansible: bool, since: str | None
+    parse: Parser, folder: Path, *, ansible: bool, since: str | None, record: Record | None
 ) -> Iterator[Finding]:
     project = Project.read(parse, folder)
     image, manifests, watches = project.image, project.manifests, project.watches
@@ -53,7 +55,8 @@ def _findings(
         yield from check_programs(stage)
     yield from project.argument_findings
     yield from watches.findings
-    for finding in _against_manifests(watches, manifests, workload, settings):
+    recorded = check_recorded(record, project) if record else ()
+    for finding in (*_against_manifests(watches, manifests, workload, settings), *recorded):
         yield _in_doubt(finding, manifests.gaps[0].place) if manifests.gaps else finding
     yield from check_copies(image, watches, local.watches_file)
     if since is not None:

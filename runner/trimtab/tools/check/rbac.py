@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from trimtab.config.needs import of_replica
 from trimtab.config.schema import WatchEntry
 from trimtab.config.settings import Settings
-from trimtab.controller.skipping.store import KEY_NAME
+from trimtab.model.rights import Scope
 from trimtab.tools.check.crds import crd_of
 from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place, Severity
@@ -21,11 +22,6 @@ from trimtab.tools.scaffold.names import plural_of
 EVERYWHERE = ""
 ANYWHERE = "*"
 _EVERYTHING = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
-_LEASES = ("coordination.k8s.io", "leases")
-_REVIEWS = (
-    ("authentication.k8s.io", "tokenreviews"),
-    ("authorization.k8s.io", "subjectaccessreviews"),
-)
 _CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "Namespace", "Node", "PersistentVolume"}
 
 
@@ -126,10 +122,17 @@ def _is_account(subject: dict[Any, Any], workload: Workload) -> bool:
     return kind == "ServiceAccount" and name == workload.account and is_here
 
 
+def namespaces_of(workload: Workload, settings: Settings) -> tuple[str, Sequence[str]]:
+    """Return where the runner keeps its Leases, and where it watches."""
+    home = settings.leader_election_namespace or workload.namespace
+    watched = (ANYWHERE,) if workload.hides_namespaces else settings.namespaces
+    return ANYWHERE if "$" in home else home, watched
+
+
 def needs_of(
     watches: Sequence[WatchEntry], crds: Sequence[Manifest], workload: Workload, settings: Settings
 ) -> Iterator[Need]:
-    watched = (ANYWHERE,) if workload.hides_namespaces else settings.namespaces
+    home, watched = namespaces_of(workload, settings)
     for watch in watches:
         crd = crd_of(watch, crds)
         is_global = is_cluster_scoped(watch, crd)
@@ -139,21 +142,12 @@ def needs_of(
             where = "default" if is_global else namespace
             yield Need("", "events", "create patch", where, purpose, "warning")
 
-    home = settings.leader_election_namespace or workload.namespace
-    home = ANYWHERE if "$" in home else home
-    if settings.shards:
-        yield Need(*_LEASES, "get list create update delete", home, "for --shards")
-    elif settings.leader_elect:
-        yield Need(*_LEASES, "get create update", home, "to lead", name=settings.lease_name)
-    for review in _REVIEWS if settings.metrics_require_rbac else ():
-        yield Need(*review, "create", EVERYWHERE, "for --metrics-require-rbac")
-    if settings.relay and settings.relay_bind_address != "0":
-        purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
-        yield Need(*_LEASES, "list create patch delete", home, purpose, "warning")
-    if any(watch.skip_unchanged for watch in watches):
-        need = partial(Need, namespace=home, purpose="for skipUnchanged", severity="warning")
-        yield need(*_LEASES, "list create delete")
-        yield need("", "secrets", "get create patch", name=KEY_NAME, by_apply=True)
+    for each in of_replica(settings, skips=any(watch.skip_unchanged for watch in watches)):
+        _, group, resource, name, _ = each.subject
+        namespace = home if each.scope == Scope.OWN else EVERYWHERE
+        severity: Severity = "error" if each.is_essential else "warning"
+        need = Need(group, resource, each.verbs, namespace, each.purpose, severity)
+        yield need._replace(name=name or each.only_for, by_apply=bool(name))
 
 
 def is_cluster_scoped(watch: WatchEntry, crd: Any) -> bool:
@@ -199,13 +193,18 @@ def check_rights(rights: Rights, needs: Iterator[Need], workload: Workload) -> I
         )
 
 
-def _explain(account: str, verbs: str, need: Need) -> tuple[str, str]:
+def where(namespace: str) -> str:
     places = {EVERYWHERE: " cluster-wide", ANYWHERE: "", OWN_NAMESPACE: " in its own namespace"}
-    where = places.get(need.namespace, f" in the namespace {need.namespace}")
+    return places.get(namespace, f" in the namespace {namespace}")
+
+
+def remedy(rule: str, namespace: str) -> str:
+    roles = {EVERYWHERE: "a ClusterRole that is bound cluster-wide", ANYWHERE: "its role"}
+    return f"Add `{rule}` to {roles.get(namespace, 'its role there')}."
+
+
+def _explain(account: str, verbs: str, need: Need) -> tuple[str, str]:
     names = f", resourceNames: [{need.name}]" if need.by_apply else ""
     rule = f'{{apiGroups: ["{need.group}"], resources: [{need.resource}]{names}, verbs: [{verbs}]}}'
-    role = "a ClusterRole that is bound cluster-wide" if not need.namespace else "its role there"
-    return (
-        f"{account} may not {verbs} {need.resource}{where}, which it needs {need.purpose}.",
-        f"Add `{rule}` to {role}.",
-    )
+    problem = f"{account} may not {verbs} {need.resource}{where(need.namespace)}"
+    return f"{problem}, which it needs {need.purpose}.", remedy(rule, need.namespace)
