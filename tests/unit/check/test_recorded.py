@@ -21,10 +21,13 @@ GRANT = task("get", "*", "batch", Sort.GRANT)
 
 def compare(scaffold, uses, rules=(), namespace=None):
     """Add rules for the scaffold's account, and return what is said beside the record."""
-    kind, metadata = "Role" if namespace else "ClusterRole", {"name": "more", "namespace": namespace}
+    kind, metadata = (
+        "Role" if namespace else "ClusterRole",
+        {"name": "more", "namespace": namespace},
+    )
     role = {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": metadata, "rules": list(rules)}
     binding = {
-        **{"apiVersion": f"{RBAC}/v1", "kind": f"{kind}Binding", "metadata": dict(metadata)},
+        "apiVersion": f"{RBAC}/v1", "kind": f"{kind}Binding", "metadata": dict(metadata),
         "roleRef": {"apiGroup": RBAC, "kind": kind, "name": "more"},
         "subjects": [{"kind": "Group", "name": "system:serviceaccounts"}],
     }
@@ -35,7 +38,9 @@ def compare(scaffold, uses, rules=(), namespace=None):
 def said(scaffold, uses):
     scaffold.write("rights.yaml", RightsFile().text_with(uses))
     findings = scaffold.findings(rights=scaffold.folder / "rights.yaml")
-    return [f"{f.severity}: {f.message} {f.remedy}" for f in findings if f.check.startswith("rights")]
+    return [
+        f"{f.severity}: {f.message} {f.remedy}" for f in findings if f.check.startswith("rights")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -46,13 +51,24 @@ def said(scaffold, uses):
             task("get patch", "deployments", "apps"),
             [rule("get delete", "deployments", "apps")],
             [
-                ("error", 'patch deployments.apps cluster-wide, which it needs for the task "Apply it"'),
+                (
+                    "error",
+                    'patch deployments.apps cluster-wide, which it needs for the task "Apply it"',
+                ),
                 ("warning", "may delete deployments.apps, beyond"),
             ],
         ),
         (task("get", "pods/log"), [rule("*", "*/log")], [("warning", "was used: get pods/log")]),
-        (task("get", "pods"), [rule("get", "pods", resourceNames=["a"])], [("warning", "may for a")]),
-        (task("create", "pods"), [rule("create", "pods", resourceNames=["a"])], [("error", "create")]),
+        (
+            task("get", "pods"),
+            [rule("get", "pods", resourceNames=["a"])],
+            [("warning", "may for a")],
+        ),
+        (
+            task("create", "pods"),
+            [rule("create", "pods", resourceNames=["a"])],
+            [("error", "create")],
+        ),
         (GRANT, [rule("get", "*", "batch")], []),
         (GRANT, [rule("get", "jobs", "batch")], [("error", "to grant it in the task")]),
         (GRANT, [rule("escalate bind", "roles", RBAC)], []),

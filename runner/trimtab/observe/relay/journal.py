@@ -94,9 +94,9 @@ class Journal(Observer):
         self._end(run, records.closing(report))
 
     def skipped(self, ticket: Ticket, obj: Object, last: LastRun) -> None:
-        key, version = ticket.key, objects.resource_version(obj)
-        generation, (ident, ended, seconds) = objects.generation(obj), last
-        known = _Last(ident, "succeeded", generation, version, ended, seconds, "")
+        key, generation, (ident, ended, seconds) = ticket.key, objects.generation(obj), last
+        # With no version, since an older run must not pass for the answer to a request.
+        known = _Last(ident, "succeeded", generation, "", ended, seconds, "")
         self._last[key] = objects.uid(obj), known
         earlier = self._skips[key].passes if key in self._skips else 0
         self._skips[key] = _Skips(earlier + 1, datetime.now(UTC), ticket.causes[0])

@@ -24,7 +24,12 @@ from trimtab.tools.check.workload import Parser, Workload, check_lifetime
 
 
 def check_project(
-    folder: Path, parse: Parser, *, ansible: bool = True, since: str | None = None, rights: Path | None = None
+    folder: Path,
+    parse: Parser,
+    *,
+    ansible: bool = True,
+    since: str | None = None,
+    rights: Path | None = None,
 ) -> list[Finding]:
     """Return the findings in the order of the files, whose paths start with `folder`."""
     record = Record.read(rights) if rights else None

@@ -83,7 +83,9 @@ def _without_deployment(record: Record, manifests: Sequence[Manifest]) -> Rights
         and place_of(each.content, "rules").file.absolute() != record.file
     ]
     if not holders:
-        raise TrimtabError("--rights: the project has no Role, ClusterRole or ClusterServiceVersion.")
+        raise TrimtabError(
+            "--rights: the project has no Role, ClusterRole or ClusterServiceVersion."
+        )
     rules = [(ANYWHERE, rule) for each in holders for rule in mappings(each, "rules")]
     return Rights(rules, {EVERYWHERE: place_of(holders[0], "rules")})
 
@@ -91,7 +93,9 @@ def _without_deployment(record: Record, manifests: Sequence[Manifest]) -> Rights
 class _Account:
     def __init__(self, name: str, rights: Rights, home: str, watched: Sequence[str]) -> None:
         self.name, self.rights, self._home, self._watched = name, rights, home, watched
-        self._held = {(where, each) for where, rule in rights.rules for each in permissions_in(rule)}
+        self._held = {
+            (where, each) for where, rule in rights.rules for each in permissions_in(rule)
+        }
 
     def places_of(self, use: Use) -> Sequence[str]:
         """The namespaces of a recording are seldom those of the deployment."""
@@ -112,7 +116,9 @@ class _Account:
         is_lease = need.resource == "leases"
         is_own, name = is_lease or bool(need.name), "" if is_lease else need.name
         for choice in need.verbs.split():
-            either = [Permission(verb, need.group, need.resource, name) for verb in choice.split("|")]
+            either = [
+                Permission(verb, need.group, need.resource, name) for verb in choice.split("|")
+            ]
             chosen = next((each for each in either if self.may(each, ANYWHERE)), either[0])
             yield Use(chosen, Sort.RUNNER, need.purpose, Scope.OWN if is_own else Scope.RESOURCE)
 
