@@ -158,6 +158,7 @@ PAGE = """
 """
 
 
+@pytest.mark.slow
 def test_dependents_follow_their_kind_to_a_new_version(project, cluster):
     """The old operator's part is played by hand: its dependents, and its record of their kinds."""
     definitions = {kind: crd(project.group, kind) for kind in ("Thing", "Unwatching")}
@@ -198,6 +199,11 @@ def test_dependents_follow_their_kind_to_a_new_version(project, cluster):
     assert len(operator.causes(thing)) == 2 and not operator.logs(FAILURE)
     operator.stop()
 
+    # The collector takes up to 30 s to learn of a new kind, and misses what is deleted before.
+    for kind in definitions:
+        probe = project.create(kind=kind)
+        cluster.request("DELETE", cluster.path_of(probe), {"propagationPolicy": "Foreground"})
+        eventually(lambda probe=probe: not cluster.refresh(probe))
     for definition in definitions.values():
         del definition["spec"]["versions"][1]
         cluster.apply(definition)

@@ -27,7 +27,9 @@ def compare(scaffold, uses, rules=(), namespace=None):
     )
     role = {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": metadata, "rules": list(rules)}
     binding = {
-        "apiVersion": f"{RBAC}/v1", "kind": f"{kind}Binding", "metadata": dict(metadata),
+        "apiVersion": f"{RBAC}/v1",
+        "kind": f"{kind}Binding",
+        "metadata": dict(metadata),
         "roleRef": {"apiGroup": RBAC, "kind": kind, "name": "more"},
         "subjects": [{"kind": "Group", "name": "system:serviceaccounts"}],
     }
