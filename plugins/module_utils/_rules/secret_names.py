@@ -131,8 +131,13 @@ def _could_be_password(value: str) -> bool:
 
 
 def _named(data: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
-    """In a list of environment variables, the name is beside the value."""
+    """In a list of environment variables, the name is beside the value.
+
+    Beside a Secret's name, a `secret_key` that is one plain word names an entry of that Secret.
+    """
     for key, item in data.items():
+        if key == "secret_key" and "secret_name" in data and _is_plain(str(item)):
+            continue
         yield str(data.get("name", key) if key == "value" else key), item
 
 

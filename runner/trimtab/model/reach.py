@@ -318,6 +318,23 @@ def of_function(kind: str, name: str, given: Sequence[Any], options: Mapping[str
     return Use(Reach(Sort.MACHINE if name in _OF_THE_MACHINE else Sort.OTHER, means, name))
 
 
+_EFFECTS = re.compile(
+    r"(ctypes|shutil|sqlite3|subprocess|syslog|_thread)\..*"
+    r"|socket\.(bind|connect|send.*|getaddrinfo|gethostby.*)"
+    r"|os\.(ch(mod|own|flags)|exec|fork.*|kill.*|(sym)?link|mkdir|(posix_)?spawn|remove.*|rename"
+    r"|rmdir|setxattr|system|truncate|utime)"
+)
+
+
+def is_effect(event: str, arguments: Sequence[Any]) -> bool:
+    """Whether one of Python's audit events changes something outside the process."""
+    if event == "open":
+        path, _, flags = arguments
+        is_a_report = str(path).startswith("/proc/")  # of a template that is evaluated late
+        return bool(flags & 0o103) and not is_a_report  # O_WRONLY, O_RDWR or O_CREAT
+    return bool(_EFFECTS.fullmatch(event))
+
+
 # The rest.
 
 GLOBALS = {"now": Reach(Sort.CLOCK, "now()", "now"), "lipsum": Reach(Sort.CHANCE, "lipsum()")}

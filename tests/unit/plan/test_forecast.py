@@ -119,3 +119,10 @@ def test_only_a_task_that_polls_or_watches_is_waiting():
     assert waiting.seconds(100) == 0
     waiting.asked("watch", 15, lasts=True)
     assert waiting.seconds(20) == 5
+
+
+def test_the_name_of_an_entry_is_no_secret():
+    mask = Masker()
+    mask.hide_variables({"secrets": {"login": {"secret_name": "signing", "secret_key": "key"}}})
+    mask.hide_variables({"secret_key": "hunter"})
+    assert mask("signing-key hunter") == "signing-key ********"

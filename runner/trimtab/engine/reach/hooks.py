@@ -25,6 +25,7 @@ from jinja2.runtime import Context
 
 from trimtab.engine.origins import name_at
 from trimtab.engine.patching import CORE, around, require
+from trimtab.engine.reach.trial import tried
 from trimtab.engine.reach.witness import Refused, Witness
 from trimtab.model import reach
 
@@ -211,7 +212,11 @@ def _watch_function(plugin: Any, function: Any) -> Any:
     @functools.wraps(function)
     def watched(*args: Any, **options: Any) -> Any:
         _skip_stackwalk = True
-        _witness.admit(reach.of_function(kind, name, args, options))
+        use = reach.of_function(kind, name, args, options)
+        if use.reach and _witness.refusal.covers(use.reach, _witness.task.name):
+            refuse = functools.partial(_witness.admit, use)
+            return tried(functools.partial(function, *args, **options), refuse)
+        _witness.admit(use)
         return function(*args, **options)
 
     return watched

@@ -20,10 +20,6 @@ from trimtab.run.proxy.dry.client import DryClient
 from trimtab.run.proxy.session import Session
 
 _TICK = 0.25
-_BEGINNINGS = (
-    *("playbook_on_task_start", "playbook_on_handler_task_start"),
-    *("runner_item_on_ok", "runner_item_on_failed", "runner_item_on_skipped"),
-)
 _ENDINGS = ("runner_on_ok", "runner_on_failed", "runner_item_on_ok", "runner_item_on_failed")
 _ASKING = ("labelSelector", "fieldSelector", "continue", "watch")
 
@@ -47,7 +43,7 @@ class Planner:
         if is_in_vain and self._store.overlay.has_changes:
             problem = "failed after a wait, perhaps for what only a real run brings about"
             self._gaps.append(Gap(problem, str(data.get("task", ""))))
-        if kind in _BEGINNINGS:
+        if kind in _ENDINGS or kind == "playbook_on_task_start":
             self._waiting.begin(time.monotonic())
 
     async def attend(self, play: Awaitable[Exit | None], cancel: Callable[[], None]) -> Exit | None:
@@ -58,7 +54,7 @@ class Planner:
                 await playing
                 return Exit(
                     NOT_RUN,
-                    f"The play was ended after a wait of {format_duration(allowed)} (--max-wait) "
+                    f"It was ended after a wait of {format_duration(allowed)} (--max-wait) "
                     "for what may only come of a real run",
                 )
         ending = playing.result()
