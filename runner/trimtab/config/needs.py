@@ -35,6 +35,7 @@ class OfReplica(NamedTuple):
 
 FOR_EVENTS = OfReplica(Permission("", "", "events"), "create patch", "for Events", Scope.RESOURCE)
 OF_DEPENDENTS = OnKind("", "list watch", "to watch what runs make or read")
+FOR_THE_RELAY = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
 TO_ANSWER = "to answer `trimtab reconcile`"
 TO_UPDATE_OWNERS = "to update owner references"
 
@@ -57,8 +58,7 @@ def of_replica(settings: Settings, *, skips: bool) -> Iterator[OfReplica]:
     for review in (_TOKEN_REVIEWS, _ACCESS_REVIEWS) if settings.metrics_require_rbac else ():
         yield OfReplica(review, "create", "for --metrics-require-rbac", Scope.CLUSTER)
     if settings.relay and settings.relay_bind_address != "0":
-        purpose = "for `trimtab logs` and `trimtab why` (or pass --relay=false)"
-        yield OfReplica(_LEASES, "list create patch delete", purpose, is_essential=False)
+        yield OfReplica(_LEASES, "list create patch delete", FOR_THE_RELAY, is_essential=False)
     if skips:
         key = Permission("", "", "secrets", RECEIPTS_KEY)  # made by an apply, which names it
         yield OfReplica(_LEASES, "list create delete", "for skipUnchanged", is_essential=False)

@@ -135,6 +135,8 @@ class _Account:
     def doubt(self, use: Use, place: str) -> str:
         """Say what might stand in for a permission that is not there."""
         wanted = use.permission
+        if use.sort == Sort.RUNNER and use.purpose in (own.FOR_EVENTS.purpose, own.FOR_THE_RELAY):
+            return "Runs work without that."
         if self.rights.is_partial:
             return "A role that is bound to it, and is not in the project, may grant that."
         if use.sort == Sort.GRANT:
