@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from trimtab.controller.skipping.receipt import Receipt
-from trimtab.controller.skipping.store import KEY_NAME, Store
+from trimtab.controller.skipping.store import KEY_NAME, RECEIPT_PREFIX, Store
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.route import Fence
 from trimtab.model.objects import GVK, Key
@@ -56,6 +56,8 @@ class Ledger:
         return self._store.open(key, text) if text else None
 
     async def keep(self, key: Key, receipt: Receipt) -> None:
+        if key.name.startswith(RECEIPT_PREFIX):  # under a watch of Leases, there would be no end
+            raise UnkeptError("it is itself a receipt")
         if await self.load():
             if len(text := self._store.seal(key, receipt)) > _LONGEST_RECEIPT:
                 raise UnkeptError("the last run had too many inputs to store")

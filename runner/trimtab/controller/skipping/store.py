@@ -23,6 +23,7 @@ from trimtab.model.answers import digest
 from trimtab.model.objects import GVK, Key, Object
 
 KEY_NAME = RECEIPTS_KEY
+RECEIPT_PREFIX = "trimtab-receipt-"
 _KIND, _RESOURCE, _RECEIPT = "trimtab/receipt-of", "trimtab/resource", "trimtab/receipt"
 _KEY_BYTES, _NONCE_BYTES = 32, 12
 
@@ -117,4 +118,4 @@ class Store:
         return digest([self._operator, gvk])[:16]
 
     def _name(self, key: Key) -> str:
-        return f"trimtab-receipt-{digest([self._operator, key])}"
+        return RECEIPT_PREFIX + digest([self._operator, key])
