@@ -326,20 +326,7 @@ kept:
   returned: when an object is marked as to be kept, or would take data with it
   type: list
   elements: dict
-untrial:
-  description:
-    - Whether the trial pod C(passed), and if so whether it was C(judged_by) a C(request), its
-      C(log),
-      or, where that may not be read, its C(readiness). Without a request, C(reason) says why.
-  returned: when an update was tried
-  type: dict
-  sample: {passed: true, pod: router-trial-5f1c2a-x7k2p, judged_by: request, seconds: 9.4}
-routes:
-  description: The C(reencrypt) Routes that the update would have cut off.
-  returned: when it was refused for that
-  type: list
-  elements: str
-verified:
+unverified:
   description: What passed the wait unjudged, as M(trimtab.k8s.rollout) returns it.
   returned: unless the input was refused
   type: list

@@ -87,11 +87,11 @@ def _with(finding: Finding, complaint: Complaint) -> Finding:
     line, setting = one_line(complaint.line.strip()), complaint.setting
     said = f"the router refuses {setting or 'its configuration'}: {line}"
     return ProgramFinding(
-        "config_error",
-        finding.reason,
-        said if setting else f"{said}\n  {UNKNOWN}.",
-        f"Correct {setting}." if setting else "",
-        Patience.NORMAL,
+        cause="config_error",
+        reason=finding.reason,
+        message=said if setting else f"{said}\n  {UNKNOWN}.",
+        remedy=f"Correct {setting}." if setting else "",
+        patience=Patience.NORMAL,
         pod=finding.pod,
         container=finding.container,
         exit_code=finding.exit_code,
