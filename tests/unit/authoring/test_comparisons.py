@@ -75,14 +75,18 @@ def test_a_required_option_that_is_pruned_is_an_error(kustomized):
             "error: Dockerfile does not copy the playbook playbooks/site.yml",
         ),
         ("COPY playbooks/ playbooks/\n# COPY roles/ roles/", "", "not copy the role roles/site"),
-        ("COPY playbooks/ playbooks/\nCOPY roles/* roles/", "", "loses its name"),
+        ("COPY playbooks/ playbooks/\nCOPY roles/* roles/", "", "to /opt/ansible/roles, where"),
+        ("COPY playbooks/ $HOME\nCOPY roles roles", "", "to /opt/ansible/site.yml"),
+        ("COPY playbooks/site.yml playbooks/\nCOPY up/HERE/roles roles", "", ""),
         ("COPY . .", "**/site.yml", ".dockerignore keeps the playbook"),
         ("COPY roles roles\nRUN tar xf playbooks.tar", "", "warning: Dockerfile does not copy"),
     ],
 )
 def test_what_the_image_gets(scaffold, steps, ignored, expected):
     start = "FROM scratch AS source\nCOPY . /src\nFROM trimtab\nCOPY watches.yaml .\n"
-    scaffold.as_operator_sdk().write("Dockerfile", f"{start}{steps}\n")
+    scaffold.as_operator_sdk().write(
+        "Dockerfile", f"{start}{steps}\n".replace("HERE", scaffold.folder.name)
+    )
     scaffold.write(".dockerignore", ignored)
     found = [each for each in said(scaffold, "image") if "calls" not in each]
     assert [expected in each for each in found] == [True] * bool(expected), found

@@ -75,15 +75,18 @@ def test_options_become_fields(scaffold):
 def test_no_default_changes_what_the_role_sees(scaffold):
     scaffold.write(DEFAULTS, "{same: 1, other: 2, computed: '{{ x }}', db: {host: a}}")
     scaffold.append("roles/site/tasks/main.yml", "- set_fact: {later: 2}\n")
+    opened = "opened: {type: object, x-kubernetes-preserve-unknown-fields: true}"
+    scaffold.replace(CRD, "  defaultsFrom:", f"  {opened}{INDENT[:-2]}defaultsFrom:")
     number = {"type": "int", "default": 1}
     options = dict.fromkeys(("same", "other", "computed", "later"), number) | {
         "db": {"type": "dict", "default": {"host": "a"}, "options": {"host": {}, "port": number}},
         "deep": {"type": "dict", "default": {"a": {"camelKey": 1}}},
+        "opened": {"type": "dict", "default": {"camelKey": 1}},
         "unlisted": {"choices": ["a"], "default": "b"},
     }
     found = fields(scaffold, options)
     assert [name for name, each in found.items() if "default" in each] == ["same"]
-    assert scaffold.run("generate").stderr.count("is not copied") == 5
+    assert scaffold.run("generate").stderr.count("is not copied") == 6
 
 
 def test_a_secret_stays_out_of_the_schema(scaffold):

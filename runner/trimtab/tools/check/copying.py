@@ -38,8 +38,9 @@ def check_copies(image: Image, watches: Watches, watches_file: Path) -> Iterator
     is_sure = stages[-1] in image.stages and not any(
         each.name == "RUN" and _REARRANGES.search(each.text + each.heredoc) for each in last
     )
-    severity: Severity = "error" if is_sure else "warning"
     for path, (what, asked_at) in wanted.items():
+        # A ConfigMap may hold the watches.
+        severity: Severity = "error" if is_sure and what != "watches file" else "warning"
         if not path.is_relative_to(here) or "ansible_collections" in path.parts:
             continue
         name, place = path.relative_to(here), asked_at or last[0].place
@@ -51,8 +52,8 @@ def check_copies(image: Image, watches: Watches, watches_file: Path) -> Iterator
         elif not is_copied(image, name) and path.name not in image.requirements:
             message = f"{image.file} does not copy the {what} {name} into the image."
             yield Finding(place, severity, "image", message, remedy)
-        elif what == "role" and (landing := _misplaced(last, name)):
-            message = f"{image.file} copies the role {name} to {landing}, so it loses its name."
+        elif what in ("role", "playbook") and (landing := _misplaced(last, name)):
+            message = f"{image.file} copies the {what} {name} to {landing}, where it is not found."
             yield Finding(place, severity, "image", message, remedy)
 
 
@@ -69,18 +70,29 @@ def is_copied(image: Image, path: Path) -> bool:
     ) or any("type=bind" in each.options for each in steps)
 
 
-def _misplaced(steps: list[Instruction], role: Path) -> str:
-    """`COPY roles/site roles/` copies what is in the folder, and not the folder."""
+def _misplaced(steps: list[Instruction], path: Path) -> str:
+    """Return where a role or a playbook lands, if the runner would not find it there."""
     landings = [
-        posixpath.normpath(re.sub(r"\$\{?HOME\}?", HOME, target))
-        if _matched(source, role) == str(role)
-        else str(role)
+        _landing(matched, target, path)
         for sources, target in map(_operands, steps)
         for source in sources
-        if _matched(source, role)
+        if (matched := _matched(source, path))
     ]
-    is_right = any("$" in each or PurePosixPath(each).name == role.name for each in landings)
+    if any(each.name == "WORKDIR" or "--from" in each.options for each in steps):
+        return ""
+    # A role may be anywhere on the roles path.
+    end = f"/{path.name}" if path.is_dir() else f"{HOME}/{path}"
+    is_right = any("$" in each or each.endswith(end) for each in landings)
     return "" if is_right or not landings else landings[0]
+
+
+def _landing(source: str, target: str, path: Path) -> str:
+    """COPY takes what is in a folder, and not the folder."""
+    place = posixpath.normpath(posixpath.join(HOME, re.sub(r"\$\{?HOME\b\}?", HOME, target)))
+    if path.is_file() and source == str(path):
+        is_folder = target.endswith("/") or not PurePosixPath(place).suffix
+        return f"{place}/{path.name}" if is_folder else place
+    return str(PurePosixPath(place, path.relative_to(source)))
 
 
 def _operands(step: Instruction) -> tuple[list[str], str]:
@@ -90,7 +102,13 @@ def _operands(step: Instruction) -> tuple[list[str], str]:
         words = json.loads(step.text) if step.text.startswith("[") else shlex.split(step.text)
     except ValueError:
         words = step.text.split()
-    return [str(word) for word in words[:-1]], str(words[-1]) if words else ""
+    return [_from_here(str(word)) for word in words[:-1]], str(words[-1]) if words else ""
+
+
+def _from_here(source: str) -> str:
+    """In a larger repository, the build's context may be a folder above the project."""
+    _, found, rest = f"/{source}/".partition(f"/{Path.cwd().name}/")
+    return (rest or ".") if found and not Path(source).exists() else source
 
 
 def _matched(pattern: str, path: Path) -> str:

@@ -99,6 +99,9 @@ class Translation:
         if kind == "dict" and has_options:
             options = public_options(option)
             return schema | self._fields(options, existing, is_top=False, is_secret=is_secret)
+        is_open = get(existing, "type") == "object" and get(existing, schemas.PRESERVE)
+        if kind == "dict" and is_open and "additionalProperties" not in existing:
+            return schema | schemas.ANYTHING  # as its author opened it, with converted keys
         if kind == "dict":  # as a map, whose keys the runner does not convert
             return schema | {"additionalProperties": dict(schemas.ANYTHING)}
         if is_secret:  # every account may read a CRD's schema
