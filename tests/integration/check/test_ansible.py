@@ -52,6 +52,7 @@ def test_faults_are_found_behind_includes_and_behind_one_another(tmp_path):
 
 def test_a_playbook_in_the_style_of_operator_sdk(tmp_path):
     scaffold = Scaffold(tmp_path)
+    scaffold.append("Containerfile", "COPY playbooks/ ${HOME}/playbooks/\n")
     scaffold.replace("watches.yaml", "role: site", "playbook: playbooks/site.yml")
     scaffold.write("requirements.yml", "collections: [not_here.util]\n")
     scaffold.write(
