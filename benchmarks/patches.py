@@ -75,7 +75,7 @@ def measure(groups: Sequence[str], options: argparse.Namespace, log: Path) -> st
         editors = {}
 
         def begin(lane: int) -> None:
-            editors[lane] = reconcile.Editor(*lanes[lane][:2], options.edit)
+            editors[lane] = reconcile.Editor(*lanes[lane][:2], project.edit)
 
         def rerun(lane: int) -> None:
             for _ in range(lanes[lane][2]):

@@ -3,11 +3,14 @@ any `ansible-operator` binary. Run it on an idle machine:
 
     python benchmarks/reconcile.py latency burst idle
 
-latency   from a spec edit that changes no object to the written verdict
+latency   from a spec edit that changes no object to the written verdict, and the CPU for it
 burst     new resources reconciled in a minute, and the peak memory of the process tree
-idle      memory and CPU once there is nothing to do
+idle      memory and CPU when there has long been nothing to do, and the next run's delay
 backlog   how long a new resource waits behind routine runs
 scale     start-up and the main process's memory as resources, and unrelated Secrets, multiply
+
+`--operators` names a YAML list of operators to measure in turn. Each has a `folder`, from the
+list's own, and may have `watches`, `crd`, `sample`, `edit`, `manifests` and `environment`.
 """
 
 import argparse
@@ -25,6 +28,7 @@ from pathlib import Path
 from typing import Any
 
 import reconcile_rig as rig
+import yaml
 from reconcile_rig import Cluster, Project, Subject, Verdicts
 
 import trimtab
@@ -32,9 +36,12 @@ import trimtab
 SITE = Path(__file__).parents[1] / "examples" / "site-operator"
 RUN_SECONDS = 600
 WARM_EDITS_A_ROUND = 3
+SETTLE_SECONDS = 0.3
 
 Figures = dict[str, float | str]
-Scenario = Callable[[list[Subject], Project, argparse.Namespace], None]
+Results = dict[str, Figures]
+"""By the subject's name."""
+Scenario = Callable[[list[Subject], Project, argparse.Namespace], Results]
 
 
 def first_run(cluster: Cluster, verdicts: Verdicts, name: str = "first") -> None:
@@ -48,17 +55,20 @@ class Editor:
     """Times edits of one resource."""
 
     def __init__(self, cluster: Cluster, operator: rig.Operator, field: str) -> None:
-        self._cluster, self._operator, self._field = cluster, operator, f"spec.{field}"
+        self._cluster, self.operator, self._field = cluster, operator, f"spec.{field}"
         self._verdicts = Verdicts(cluster, operator)
         first_run(cluster, self._verdicts)
+        operator.wait_until_settled(SETTLE_SECONDS)
+        self._runs_before = self._verdicts.runs
         self._seconds: list[float] = []
-        self._cpu_seconds = 0.0
+        self._cpu_seconds: list[float] = []
 
-    def edit(self) -> None:
+    def edit(self) -> float:
+        """Give the seconds to the verdict. The CPU time includes getting ready for the next run."""
         change: Any = f"round-{len(self._seconds)}"
         for name in reversed(self._field.split(".")):
             change = {name: change}
-        verdicts, cpu_before = self._verdicts, self._operator.cpu_seconds()
+        verdicts, cpu_before = self._verdicts, self.operator.cpu_seconds()
         began = time.monotonic()
         edited = self._cluster.request("PATCH", f"{self._cluster.path}/first", change)
         key = "first", edited["metadata"]["generation"]
@@ -66,41 +76,43 @@ class Editor:
             raise RuntimeError(f"The CRD prunes {self._field}; choose another --edit")
         verdicts.wait(lambda: key in verdicts.succeeded, RUN_SECONDS)
         verdicts.wait_until_quiet()
+        self.operator.wait_until_settled(SETTLE_SECONDS)
         self._seconds.append(verdicts.succeeded[key] - began)
-        self._cpu_seconds += self._operator.cpu_seconds() - cpu_before
+        self._cpu_seconds.append(self.operator.cpu_seconds() - cpu_before)
+        return self._seconds[-1]
 
     def figures(self) -> Figures:
         return {
             "median s": statistics.median(self._seconds),
             "min s": min(self._seconds),
             "max s": max(self._seconds),
-            "CPU s": self._cpu_seconds / len(self._seconds),
+            "CPU s": statistics.median(self._cpu_seconds),
+            "runs an edit": (self._verdicts.runs - self._runs_before) / len(self._seconds),
         }
 
 
-def latency(subjects: list[Subject], project: Project, options: argparse.Namespace) -> None:
+def latency(subjects: list[Subject], project: Project, options: argparse.Namespace) -> Results:
     """The subjects take turns, since a shared machine's speed drifts from minute to minute."""
     with contextlib.ExitStack() as stack:
-        editors = []
-        for subject in subjects:
-            cluster = stack.enter_context(rig.fresh_cluster(project))
-            operator = stack.enter_context(rig.running(subject, project, cluster))
-            editors.append((subject, Editor(cluster, operator, options.edit)))
+        editors = [start_editor(stack, subject, project) for subject in subjects]
         for _ in range(options.rounds):
-            for subject, editor in editors:
+            for subject, editor in zip(subjects, editors, strict=True):
                 for _ in range(1 if subject.slow else WARM_EDITS_A_ROUND):
                     editor.edit()
-    results = {subject.name: editor.figures() for subject, editor in editors}
-    for subject in subjects:
-        show(subject, results[subject.name], results.get("warm"))
+    return {each.name: editor.figures() for each, editor in zip(subjects, editors, strict=True)}
+
+
+def start_editor(stack: contextlib.ExitStack, subject: Subject, project: Project) -> Editor:
+    cluster = stack.enter_context(rig.fresh_cluster(project))
+    operator = stack.enter_context(rig.running(subject, project, cluster))
+    return Editor(cluster, operator, project.edit)
 
 
 def burst(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
     count = options.slow_burst if subject.slow else options.burst
     with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
         verdicts = Verdicts(cluster, operator)
-        if not operator.wait(lambda: is_settled(operator), RUN_SECONDS):
-            raise RuntimeError("The operator never came to rest")
+        operator.wait_until_settled()
         began, peak = time.monotonic(), 0.0
         rig.in_parallel(lambda number: cluster.create(f"burst-{number}"), range(count))
         while not verdicts.wait(lambda: len(verdicts.succeeded) == count, 0.5):
@@ -111,20 +123,24 @@ def burst(subject: Subject, project: Project, options: argparse.Namespace) -> Fi
     return {"a minute": count / seconds * 60, "resources": count, "peak MiB": peak}
 
 
-def is_settled(operator: rig.Operator) -> bool:
-    before = operator.cpu_seconds()
-    time.sleep(1)
-    return operator.cpu_seconds() - before < 0.05
-
-
-def idle(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
-    with rig.fresh_cluster(project) as cluster, rig.running(subject, project, cluster) as operator:
-        first_run(cluster, Verdicts(cluster, operator))
-        before = operator.cpu_seconds()
+def idle(subjects: list[Subject], project: Project, options: argparse.Namespace) -> Results:
+    """All wait side by side. The first verdict after that is held against the second."""
+    with contextlib.ExitStack() as stack:
+        editors = {subject.name: start_editor(stack, subject, project) for subject in subjects}
+        operators = {name: editor.operator for name, editor in editors.items()}
+        before = {name: (each.pss(), each.cpu_seconds()) for name, each in operators.items()}
         time.sleep(options.idle_seconds)
-        share = (operator.cpu_seconds() - before) / options.idle_seconds
-        main = operator.pss([operator.main])
-        return {"MiB": operator.pss(), "main process MiB": main, "% of a core": share * 100}
+        results: Results = {}
+        for name, operator in operators.items():
+            memory, cpu_seconds = before[name]
+            results[name] = {
+                "MiB at first": memory,
+                "MiB at last": operator.pss(),
+                "% of a core": (operator.cpu_seconds() - cpu_seconds) / options.idle_seconds * 100,
+            }
+        for name, editor in editors.items():
+            results[name] |= {"next verdict s": editor.edit(), "second verdict s": editor.edit()}
+    return results
 
 
 def backlog(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
@@ -159,27 +175,29 @@ def wait_for_work(cluster: Cluster, operator: rig.Operator) -> None:
         raise RuntimeError("No run made a Service, as the example operator's do")
 
 
-def scale(subjects: list[Subject], project: Project, options: argparse.Namespace) -> None:
+def scale(subjects: list[Subject], project: Project, options: argparse.Namespace) -> Results:
     def secret(number: int) -> None:
         body = {"metadata": {"name": f"unrelated-{number}"}, "stringData": {"key": "x" * 1000}}
         cluster.request("POST", "/api/v1/namespaces/default/secrets", body)
 
     few, many = options.resources // 10, options.resources
     resources = secrets = 0
+    results: Results = {}
     with rig.fresh_cluster(project) as cluster:
         for step in ((few, 0), (few, options.secrets), (many, options.secrets)):
             rig.in_parallel(lambda n: cluster.create(f"many-{n}"), range(resources, step[0]))
             rig.in_parallel(secret, range(secrets, step[1]))
             resources, secrets = step
-            print(f" {resources} resources, {secrets} unrelated Secrets")
             for subject in subjects:
                 with rig.running(subject, project, cluster) as operator:
                     wait_for_work(cluster, operator)
                     seconds = time.monotonic() - operator.began
                     time.sleep(3)
                     memory = operator.pss([operator.main])
-                show(subject, {"first Service s": seconds, "main process MiB": memory})
+                name = f"{subject.name}, {resources} resources, {secrets} unrelated Secrets"
+                results[name] = {"first Service s": seconds, "main process MiB": memory}
                 forget_dependents(cluster)
+    return results
 
 
 def forget_dependents(cluster: Cluster) -> None:
@@ -190,38 +208,61 @@ def forget_dependents(cluster: Cluster) -> None:
 def one_after_another(
     measure: Callable[[Subject, Project, argparse.Namespace], Figures],
 ) -> Scenario:
-    def scenario(subjects: list[Subject], project: Project, options: argparse.Namespace) -> None:
-        results: dict[str, Figures] = {}
-        for subject in subjects:
-            results[subject.name] = measure(subject, project, options)
-            show(subject, results[subject.name], results.get("warm"))
-
-    return scenario
+    return lambda subjects, project, options: {
+        subject.name: measure(subject, project, options) for subject in subjects
+    }
 
 
 SCENARIOS: dict[str, Scenario] = {
     "latency": latency,
     "burst": one_after_another(burst),
-    "idle": one_after_another(idle),
+    "idle": idle,
     "backlog": one_after_another(backlog),
     "scale": scale,
 }
 
 
-def show(subject: Subject, figures: Figures, warm: Figures | None = None) -> None:
-    cells = [f"{v if isinstance(v, str | int) else round(v, 2)} {k}" for k, v in figures.items()]
-    if warm and subject.name != "warm":
-        if "median s" in figures:
-            cells.append(f"warm is {float(figures['median s']) / float(warm['median s']):.1f}x")
-        if "a minute" in figures:
-            cells.append(f"warm is {float(warm['a minute']) / float(figures['a minute']):.1f}x")
-    print(f"  {subject.name:<10} {', '.join(cells)}", flush=True)
+def ratios(figures: Figures, warm: Figures) -> dict[str, float]:
+    """How many times better the warm engine does."""
+    powers = {"median s": 1, "CPU s": 1, "a minute": -1}
+    return {
+        key: (float(figures[key]) / float(warm[key])) ** power
+        for key, power in powers.items()
+        if key in figures
+    }
+
+
+def show(name: str, figures: Figures, gains: dict[str, float]) -> None:
+    cells = [
+        f"{value if isinstance(value, str | int) else round(value, 2)} {key}"
+        + (f" (warm is {gains[key]:.1f}x)" if key in gains else "")
+        for key, value in figures.items()
+    ]
+    print(f"  {name}: {', '.join(cells)}", flush=True)
+
+
+def compare(scenario: str, projects: list[Project], options: argparse.Namespace) -> None:
+    every_gain: dict[tuple[str, str], list[float]] = {}
+    for project in projects:
+        subjects = subjects_of(options, project)
+        print(f"\n{scenario}: {project.folder.name}, {options.workers} workers", flush=True)
+        results = SCENARIOS[scenario](subjects, project, options)
+        for name, figures in results.items():
+            warm = results.get("warm")
+            gains = ratios(figures, warm) if warm and name != "warm" else {}
+            show(name, figures, gains)
+            for key, gain in gains.items():
+                every_gain.setdefault((name, key), []).append(gain)
+    if len(projects) > 1:
+        print(f"\n{scenario}: the median over {len(projects)} operators")
+        for (name, key), each in every_gain.items():
+            print(f"  {name}: {key} (warm is {statistics.median(each):.1f}x)")
 
 
 def shared_arguments(project: Project, workers: int) -> list[str]:
     return [
         "run",
-        f"--watches-file={project.watches}",
+        f"--watches-file={project.folder / project.watches}",
         f"--max-concurrent-reconciles={workers}",
         "--metrics-bind-address=0",
         "--health-probe-bind-address=127.0.0.1:0",
@@ -257,6 +298,7 @@ def subjects_of(options: argparse.Namespace, project: Project) -> list[Subject]:
 @functools.cache
 def environment_of(venv: Path) -> dict[str, str]:
     """Compile the environment's bytecode, as an image would have, and say what it holds."""
+    compileall.compile_dir(Path(trimtab.__file__).parent, quiet=2)
     script = """
 import compileall, importlib.metadata as m, importlib.util as u, platform
 for package in ("ansible", "ansible_runner", "jinja2", "kubernetes", "yaml"):
@@ -272,18 +314,23 @@ print("Python", platform.python_version(), *(
 def add_project_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--operator", type=Path, default=SITE, help="a folder; backlog and scale need the default")
-    add("--watches", default="watches.yaml", help="relative to that folder, like the next two")
-    add("--crd", default="crd.yaml")
-    add("--sample", default="sample.yaml")
-    add("--edit", default="benchmarkRound", help="the dotted spec key that latency sets")
+    add("--watches", default=Project.watches, help="from that folder, like the other files")
+    add("--crd", default=Project.crd)
+    add("--sample", default=Project.sample)
+    add("--manifest", action="append", default=[], help="objects to create first; may be repeated")
+    add("--edit", default=Project.edit, help="the dotted spec key that latency sets")
 
 
 def project_of(options: argparse.Namespace) -> Project:
-    compileall.compile_dir(Path(trimtab.__file__).parent, quiet=2)
-    folder = options.operator.absolute()
-    return Project(
-        folder, *(folder / name for name in (options.watches, options.crd, options.sample))
-    )
+    files = options.watches, options.crd, options.sample
+    return Project(options.operator.absolute(), *files, options.edit, options.manifest)
+
+
+def projects_in(listing: Path) -> list[Project]:
+    return [
+        Project(**entry | {"folder": listing.absolute().parent / entry["folder"]})
+        for entry in yaml.safe_load(listing.read_bytes())
+    ]
 
 
 def parse_options() -> argparse.Namespace:
@@ -296,12 +343,13 @@ def parse_options() -> argparse.Namespace:
     add("--ansible-operator", type=Path, help="an ansible-operator binary to measure too")
     add("--ansible-operator-venv", type=Path, default=Path(sys.prefix), help="where its Ansible is")
     add_project_options(parser)
+    add("--operators", type=Path, help="a list of operators, in place of those options")
     for flag, default, meaning in (
         ("workers", 2, "concurrent runs"),
         ("rounds", 5, f"rounds of edits: {WARM_EDITS_A_ROUND} for warm, 1 for each other"),
         ("burst", 300, "resources for the warm engine"),
         ("slow-burst", 10, "resources for the others"),
-        ("idle-seconds", 20, "how long idle CPU is measured"),
+        ("idle-seconds", 600, "how long there is nothing to do"),
         ("backlog", 1000, "resources ahead of the new one"),
         ("patience", 60, "seconds to wait for the new one"),
         ("resources", 10_000, "resources at full scale"),
@@ -314,11 +362,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what was started is stopped
-    project = project_of(options)
-    subjects = subjects_of(options, project)
+    projects = projects_in(options.operators) if options.operators else [project_of(options)]
     for scenario in options.scenarios:
-        print(f"\n{scenario}: {project.folder.name}, {options.workers} workers")
-        SCENARIOS[scenario](subjects, project, options)
+        compare(scenario, projects, options)
 
 
 if __name__ == "__main__":

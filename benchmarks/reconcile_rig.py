@@ -8,9 +8,9 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ import urllib3
 import yaml
 from kubernetes import client, config
 
+from trimtab.engine.jobs.processes import adopt_orphans
 from trimtab.tools.sandbox import Sandbox
 
 Object = dict[str, Any]
@@ -30,9 +31,14 @@ class Project:
     """An operator's folder, and the resource to try it on."""
 
     folder: Path
-    watches: Path
-    crd: Path
-    sample: Path
+    watches: str = "watches.yaml"
+    crd: str = "crd.yaml"
+    sample: str = "sample.yaml"
+    edit: str = "benchmarkRound"
+    """The dotted key of the spec that is set to cause a rerun."""
+    manifests: Sequence[str] = ()
+    """What the role needs in the cluster, such as other operators' CRDs."""
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,9 +61,9 @@ class Cluster:
             key_file=settings.key_file,
             maxsize=10,
         )
-        self._sample = yaml.safe_load(project.sample.read_text())
+        self._sample = yaml.safe_load((project.folder / project.sample).read_text())
         self.namespace = self._sample["metadata"].get("namespace", "benchmark")
-        crd = yaml.safe_load(project.crd.read_text())
+        crd = yaml.safe_load((project.folder / project.crd).read_text())
         self.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
         self.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
         plural = crd["spec"]["names"]["plural"]
@@ -124,6 +130,7 @@ class Verdicts:
         self.succeeded: dict[tuple[str, int], float] = {}
         self.last_change = time.monotonic()
         self.running: set[str] = set()
+        self.runs = 0
         self.failure: str | None = None
         threading.Thread(target=self._follow, args=(cluster,), daemon=True).start()
 
@@ -149,6 +156,7 @@ class Verdicts:
             if failure.get("status") == "True":
                 self.failure = failure.get("message", "")
             if running.get("reason") == "Running":
+                self.runs += name not in self.running
                 self.running.add(name)
                 self.started.setdefault((name, generation), now)
                 continue
@@ -183,11 +191,23 @@ class Operator:
         return total / MIB
 
     def cpu_seconds(self) -> float:
+        """Of the whole tree. An ended process counts with its parent, or stays as a zombie."""
         total = 0.0
         for process in self.tree():
             with contextlib.suppress(psutil.NoSuchProcess):
                 total += sum(process.cpu_times()[:4])
         return total
+
+    def wait_until_settled(self, seconds: float = 1) -> None:
+        """Wait for that long a stretch with next to no use of the CPU."""
+
+        def is_settled() -> bool:
+            before = self.cpu_seconds()
+            time.sleep(seconds)
+            return abs(self.cpu_seconds() - before) < 0.05 * seconds
+
+        if not self.wait(is_settled, 600):
+            raise RuntimeError("The operator never came to rest")
 
 
 @contextlib.contextmanager
@@ -196,7 +216,13 @@ def fresh_cluster(project: Project) -> Iterator[Cluster]:
         tempfile.TemporaryDirectory(prefix="benchmark-") as folder,
         Sandbox(Path(folder)).running() as sandbox,
     ):
-        yield Cluster(sandbox.kubeconfig, project)
+        cluster = Cluster(sandbox.kubeconfig, project)
+        for manifest in project.manifests:
+            flags = f"--kubeconfig={sandbox.kubeconfig}", f"--cache-dir={folder}/kubectl-cache"
+            create = "create", f"--namespace={cluster.namespace}", f"--filename={manifest}"
+            command = [sandbox.kubectl, *flags, *create]
+            subprocess.run(command, cwd=project.folder, check=True, stdout=subprocess.DEVNULL)
+        yield cluster
 
 
 @contextlib.contextmanager
@@ -205,6 +231,7 @@ def running(subject: Subject, project: Project, cluster: Cluster) -> Iterator[Op
         environment = {
             "ANSIBLE_GATHERING": "explicit",
             **os.environ,
+            **project.environment,
             **subject.environment,
             "KUBECONFIG": str(cluster.kubeconfig),
             "TMPDIR": folder,
@@ -219,6 +246,7 @@ def running(subject: Subject, project: Project, cluster: Cluster) -> Iterator[Op
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
+                preexec_fn=adopt_orphans,  # or their CPU time would leave the tree
             )
         operator = Operator(process)
         try:
