@@ -23,7 +23,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,8 @@ WARM_EDITS_A_ROUND = 3
 SETTLE_SECONDS = 0.3
 
 Figures = dict[str, float | str]
-Results = dict[str, Figures]
-"""By the subject's name."""
+Results = Iterator[tuple[str, Figures]]
+"""Each subject's name and figures, as they come in. Those of `warm` are first."""
 Scenario = Callable[[list[Subject], Project, argparse.Namespace], Results]
 
 
@@ -99,7 +99,8 @@ def latency(subjects: list[Subject], project: Project, options: argparse.Namespa
             for subject, editor in zip(subjects, editors, strict=True):
                 for _ in range(1 if subject.slow else WARM_EDITS_A_ROUND):
                     editor.edit()
-    return {each.name: editor.figures() for each, editor in zip(subjects, editors, strict=True)}
+    for subject, editor in zip(subjects, editors, strict=True):
+        yield subject.name, editor.figures()
 
 
 def start_editor(stack: contextlib.ExitStack, subject: Subject, project: Project) -> Editor:
@@ -130,7 +131,7 @@ def idle(subjects: list[Subject], project: Project, options: argparse.Namespace)
         operators = {name: editor.operator for name, editor in editors.items()}
         before = {name: (each.pss(), each.cpu_seconds()) for name, each in operators.items()}
         time.sleep(options.idle_seconds)
-        results: Results = {}
+        results: dict[str, Figures] = {}
         for name, operator in operators.items():
             memory, cpu_seconds = before[name]
             results[name] = {
@@ -139,8 +140,8 @@ def idle(subjects: list[Subject], project: Project, options: argparse.Namespace)
                 "% of a core": (operator.cpu_seconds() - cpu_seconds) / options.idle_seconds * 100,
             }
         for name, editor in editors.items():
-            results[name] |= {"next verdict s": editor.edit(), "second verdict s": editor.edit()}
-    return results
+            verdicts = {"next verdict s": editor.edit(), "second verdict s": editor.edit()}
+            yield name, results[name] | verdicts
 
 
 def backlog(subject: Subject, project: Project, options: argparse.Namespace) -> Figures:
@@ -182,7 +183,6 @@ def scale(subjects: list[Subject], project: Project, options: argparse.Namespace
 
     few, many = options.resources // 10, options.resources
     resources = secrets = 0
-    results: Results = {}
     with rig.fresh_cluster(project) as cluster:
         for step in ((few, 0), (few, options.secrets), (many, options.secrets)):
             rig.in_parallel(lambda n: cluster.create(f"many-{n}"), range(resources, step[0]))
@@ -195,9 +195,8 @@ def scale(subjects: list[Subject], project: Project, options: argparse.Namespace
                     time.sleep(3)
                     memory = operator.pss([operator.main])
                 name = f"{subject.name}, {resources} resources, {secrets} unrelated Secrets"
-                results[name] = {"first Service s": seconds, "main process MiB": memory}
+                yield name, {"first Service s": seconds, "main process MiB": memory}
                 forget_dependents(cluster)
-    return results
 
 
 def forget_dependents(cluster: Cluster) -> None:
@@ -208,9 +207,9 @@ def forget_dependents(cluster: Cluster) -> None:
 def one_after_another(
     measure: Callable[[Subject, Project, argparse.Namespace], Figures],
 ) -> Scenario:
-    return lambda subjects, project, options: {
-        subject.name: measure(subject, project, options) for subject in subjects
-    }
+    return lambda subjects, project, options: (
+        (subject.name, measure(subject, project, options)) for subject in subjects
+    )
 
 
 SCENARIOS: dict[str, Scenario] = {
@@ -228,7 +227,7 @@ def ratios(figures: Figures, warm: Figures) -> dict[str, float]:
     return {
         key: (float(figures[key]) / float(warm[key])) ** power
         for key, power in powers.items()
-        if key in figures
+        if key in warm
     }
 
 
@@ -246,10 +245,10 @@ def compare(scenario: str, projects: list[Project], options: argparse.Namespace)
     for project in projects:
         subjects = subjects_of(options, project)
         print(f"\n{scenario}: {project.folder.name}, {options.workers} workers", flush=True)
-        results = SCENARIOS[scenario](subjects, project, options)
-        for name, figures in results.items():
-            warm = results.get("warm")
-            gains = ratios(figures, warm) if warm and name != "warm" else {}
+        warm: Figures = {}
+        for name, figures in SCENARIOS[scenario](subjects, project, options):
+            gains = ratios(figures, warm)
+            warm = figures if name == "warm" else warm
             show(name, figures, gains)
             for key, gain in gains.items():
                 every_gain.setdefault((name, key), []).append(gain)
