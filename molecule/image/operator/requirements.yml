@@ -1,3 +1,0 @@
----
-collections:
-  - name: kubernetes.core

@@ -1,5 +1,0 @@
----
-- group: test.trimtab.example
-  version: v1
-  kind: Report
-  role: report
