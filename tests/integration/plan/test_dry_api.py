@@ -15,6 +15,7 @@ from support.waiting import eventually
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.route import Call
+from trimtab.model.objects import GVK
 from trimtab.run.messages import Way
 from trimtab.run.proxy.dry.client import DryClient
 from trimtab.run.proxy.protobuf import _encode
@@ -369,6 +370,7 @@ async def test_it_needs_the_rights_of_the_run_and_no_more(twins, cluster, tmp_pa
     account, rbac = cluster.new_account(twins.namespace), "rbac.authorization.k8s.io"
     group = f"{unique('g')}.example.com"
     cluster.apply(crd(group, "Cog"))
+    eventually(lambda: cluster.request("GET", f"/openapi/v3/apis/{group}/v1"))
     kinds = ["configmaps", "roles", "rolebindings", "cogs"]
     rules = [{"apiGroups": ["", rbac, group], "resources": kinds, "verbs": ["get", "create"]}]
     cluster.grant(account, rules, twins.namespace)
@@ -421,3 +423,40 @@ async def test_what_has_no_dry_run_is_never_sent(twins, cluster):
     assert [method for _, method, _ in dry.responses.elements() if method != "GET"] == [
         "POST"
     ]  # a review
+
+
+async def test_a_kind_that_may_ignore_a_dry_run_gets_no_write(twins, cluster):
+    group = f"{unique('g')}.example.com"
+    cluster.apply(crd(group, "Cog"))
+    cog = {"apiVersion": f"{group}/v1", "kind": "Cog", "spec": {"size": 1}}
+    one = cluster.path_of(cluster.apply(cog | {"metadata": {"name": "one"}}, twins.namespace))
+    dry, cogs = await twins.dry(), one.removesuffix("/one")
+    dry.store.server._honours[f"{group}/v1"] = False  # the sandbox cannot route to an extension
+    await dry.request("PATCH", one, {"spec": {"size": 1}})
+    assert not dry.store.doubts
+    await dry.request("PATCH", one, {"spec": {"size": 2}})
+    assert (await dry.get(one))["spec"] == {"size": 2}
+    await dry.request("POST", cogs, cog | {"metadata": {"name": "two"}})
+    await dry.request("DELETE", one)
+    await dry.request("DELETE", cogs)
+    assert len(dry.store.doubts) == 2
+    sent = [method for _, method, _ in dry.responses.elements() if method != "GET"]
+    assert set(sent) == {"POST"}  # the reviews of its rights
+
+
+@pytest.mark.slow
+async def test_an_aggregated_api_is_recognised_with_any_rights(other_cluster, tmp_path):
+    cluster, kind = other_cluster, GVK("cogs.example.com", "v1", "Cog")
+    twins = Twins(cluster, cluster.new_namespace())
+    spec = {"group": kind.group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    spec["service"] = {"name": "cogs", "namespace": twins.namespace}
+    header = {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService"}
+    registered = cluster.apply(header | {"metadata": {"name": f"v1.{kind.group}"}, "spec": spec})
+    nobody = cluster.kubeconfig_for(cluster.new_account(twins.namespace), tmp_path / "kubeconfig")
+    try:
+        for kubeconfig in (None, nobody):
+            assert not await (await twins.dry(kubeconfig)).store.server.honours_dry_runs(kind)
+    finally:
+        cluster.delete(registered)
+        for client in twins.clients:
+            await client.close()

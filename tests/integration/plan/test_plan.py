@@ -23,6 +23,11 @@ KINDS = [
     *(("apps/v1", "Deployment"), ("batch/v1", "Job"), ("coordination.k8s.io/v1", "Lease")),
 ]
 PASSWORD, OLD_PASSWORD = "n3w-Pa55-word", "0ld-Pa55-word"
+FILTERS = """
+class FilterModule:
+    def filters(self):
+        return {"shout": lambda text: text.upper(), "touch": lambda path: open(path, "w").name}
+"""
 
 
 def plan(project, *arguments, stderr=subprocess.PIPE, **env):
@@ -154,6 +159,7 @@ def test_nothing_is_written_leaked_or_passed_off_as_clean(project, cluster, tmp_
             {
                 "trimtab.k8s.resources": {
                     "definition": [deployment("set")],
+                    "apply_set": "parts",
                     "namespace": here,
                     "wait": True,
                 }
@@ -168,6 +174,11 @@ def test_nothing_is_written_leaked_or_passed_off_as_clean(project, cluster, tmp_
                 "ignore_errors": True,
             },
             k8s(config_map("detour"), "Detour", kubeconfig=str(cluster.kubeconfig)),
+            {
+                "name": "Filter",
+                "debug": {"msg": f"{{{{ '{trace}' | touch }}}}"},
+                "ignore_errors": True,
+            },
             k8s(config_map("later"), "Async") | {"async": 30, "poll": 0},
             k8s(secret("login", password=PASSWORD)),
         ],
@@ -184,13 +195,14 @@ def test_nothing_is_written_leaked_or_passed_off_as_clean(project, cluster, tmp_
             },
         ],
         "going": [k8s(config_map("settings"), state="absent")],
-        "idle": [{"debug": {"msg": "nothing"}}],
+        "idle": [{"debug": {"msg": "{{ 'own filter' | shout }}"}}],
     }
     for name, tasks in cases.items():
         project.write(f"roles/thing/tasks/{name}.yml", yaml.safe_dump(tasks))
     project.write(
         "roles/thing/handlers/main.yml", yaml.safe_dump([k8s(config_map("handled"), "Later")])
     )
+    project.write("roles/thing/filter_plugins/own.py", FILTERS)
     project.watch(
         "- include_tasks: '{{ last | default(ansible_operator_meta.name) }}.yml'",
         selector={"matchLabels": {"ours": "yes"}},
@@ -213,7 +225,6 @@ def test_nothing_is_written_leaked_or_passed_off_as_clean(project, cluster, tmp_
         "ours",
         "--allow",
         "Allowed",
-        "--max-wait=5s",
         "--max-concurrent-reconciles=2",
         code=2,
     )
@@ -236,12 +247,18 @@ def test_nothing_is_written_leaked_or_passed_off_as_clean(project, cluster, tmp_
     assert actions(found["writes"]) == {
         **dict.fromkeys([("Secret", "login"), ("ConfigMap", "settings")], "update"),
         **dict.fromkeys(
-            [("Deployment", "set"), ("ConfigMap", "by-kubectl"), ("ConfigMap", "handled")], "create"
+            [
+                ("Deployment", "set"),
+                ("ConfigMap", "parts"),
+                ("ConfigMap", "by-kubectl"),
+                ("ConfigMap", "handled"),
+            ],
+            "create",
         ),
     }
     assert actions(found["deleted"]) == {("ConfigMap", "settings"): "delete"}
     refused = [each["task"] for each in found["outside"]["incomplete"]]
-    assert refused == ["Touch with ********", "Pipe", "Detour", "Async"]
+    assert refused == ["Touch with ********", "Pipe", "Detour", "Filter", "Async"]
     assert "Await" in found["waits"]["incomplete"][0]["message"]
     assert text.returncode == 2
     assert "-  password: '*** (before)'\n    +  password: '*** (after)'" in text.stdout
