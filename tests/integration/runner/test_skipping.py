@@ -13,6 +13,8 @@ from support.operator import config_map, crd
 from support.relay import trimtab
 from support.scaffold import Scaffold
 from support.waiting import eventually
+from trimtab.model.objects import GVK, Key
+from trimtab.model.shards import shard_of
 
 SKIPPED = "Run skipped"
 LEASE = ("coordination.k8s.io/v1", "Lease")
@@ -180,41 +182,47 @@ def test_the_scaffold_is_skipped_under_its_own_rights_and_misses_no_change(clust
         noted = [each["metadata"].get("annotations", {}) for each in leases]
         return {each["trimtab/resource"].split("/")[1]: each for each in noted if len(each) == 2}
 
-    defaults = cluster.apply(config_map("defaults", {"a": "b"}), project.namespace)
-    kept, reading, gone = (
-        project.create(spec, name=name)
-        for name, spec in {"kept": {}, "reading": {"defaultsFrom": "defaults"}, "gone": {}}.items()
-    )
+    def reader_in(shard):
+        """The shard that is taken last finds its kinds already watched, for the other's sake."""
+        kind, here = GVK(project.group, "v1", "Thing"), project.namespace
+        name = next(f"r{n}" for n in range(99) if shard_of(Key(kind, here, f"r{n}"), 2) == shard)
+        cluster.apply(config_map(name, {"a": "b"}), here)
+        return project.create({"defaultsFrom": name}, name=name)
+
+    readers, gone = [reader_in(0), reader_in(1)], project.create(name="gone")
+    names, kept = [each["metadata"]["name"] for each in readers], readers[0]
     first = start("first")
-    for thing in (kept, reading, gone):
+    for thing in (*readers, gone):
         first.wait_success(thing)
         assert thing["metadata"]["name"] not in receipts()
         ask_for_a_run(cluster, first, thing)
-    stored = base64.b64decode(receipts()["kept"]["trimtab/receipt"])
+    stored = base64.b64decode(receipts()[names[0]]["trimtab/receipt"])
     assert len(stored) < 1500
-    for text in (b"kept-settings", hashlib.sha256(password.encode()).hexdigest()[:12].encode()):
+    for text in (b"-settings", hashlib.sha256(password.encode()).hexdigest()[:12].encode()):
         assert text not in stored
     assert first.stop() == 0
     cluster.delete(gone)
 
     second = start("second")
     second.wait_for(SKIPPED, count=2)
-    eventually(lambda: receipts().keys() == {"kept", "reading"})
+    eventually(lambda: receipts().keys() == set(names))
     assert second.metric("trimtab_skipped_runs_total") == 2
     assert "skipped one pass" in why(cluster, kept)
     listed = trimtab(
         cluster, "get", f"things.{project.group}", "-n", project.namespace, "-o", "json"
     )
-    last = json.loads(listed.stdout)["items"][0]["lastRun"]
+    items = json.loads(listed.stdout)["items"]
+    [last] = [each["lastRun"] for each in items if each["resource"]["name"] == names[0]]
     assert (last["state"], last["id"]) == ("succeeded", first.wait_runs(kept, 2)["job"])
     assert not second.logs("Run started")
 
     # This process has played nothing, and yet it follows what they own and what they read.
-    cluster.delete(settings := config_map("kept-settings", namespace=project.namespace))
+    cluster.delete(settings := config_map(f"{names[0]}-settings", namespace=project.namespace))
     second.wait_success(kept)
     assert cluster.refresh(settings)
-    cluster.delete(defaults)
-    assert "does not exist" in second.wait_runs(reading)["error"]
+    for each in names:
+        cluster.delete(config_map(each, namespace=project.namespace))
+        assert "does not exist" in second.wait_for("Run failed", name=each)["error"]
     assert not receipts()
     assert not [each for each in project.operators if each.logs(level="warning")]
 
