@@ -27,7 +27,7 @@ from trimtab.run.verdict import Verdict
 # From the controller.
 
 
-class Way(NamedTuple):
+class ApiAccess(NamedTuple):
     """The credentials and the endpoint that work. Sent again whenever either changes."""
 
     access: Access
@@ -54,7 +54,7 @@ class Order:
     environment: Mapping[str, str]
 
     lease: str
-    way: Way = field(repr=False)
+    api: ApiAccess = field(repr=False)
     served: Served
     schema: Edition | None
 
@@ -91,7 +91,7 @@ class Follow(NamedTuple):
 
 
 class Renew(NamedTuple):
-    """The server has refused the credentials. It gets a `Way`, and then a reply."""
+    """The server has refused the credentials. It gets an `ApiAccess`, and then a reply."""
 
     number: int
 

@@ -79,8 +79,8 @@ class _Run:
         self._discovery.known.update(order.served)
         if order.schema:
             self._schemas.known[order.watch.gvk] = order.schema
-        session.uplink.on_way, session.uplink.on_replay = (
-            self._client.take_way,
+        session.uplink.on_api, session.uplink.on_replay = (
+            self._client.take_api,
             self._follower.replay,
         )
         session.uplink.listen()

@@ -11,6 +11,7 @@ from trimtab.model.objects import GVK, Key
 from trimtab.model.snapshot import Snapshot
 from trimtab.run.link import Link
 from trimtab.run.messages import (
+    ApiAccess,
     Follow,
     Line,
     Order,
@@ -20,7 +21,6 @@ from trimtab.run.messages import (
     Reply,
     Report,
     Text,
-    Way,
     Writing,
     Wrote,
 )
@@ -35,11 +35,11 @@ _LEAST_LINE_BYTES = 2**9
 
 class Uplink:
     def __init__(self) -> None:
-        self.on_way: Callable[[Way], None] = lambda way: None
+        self.on_api: Callable[[ApiAccess], None] = lambda api: None
         self.on_replay: Callable[[], None] = lambda: None
         self._loop = asyncio.get_running_loop()
         self._order: asyncio.Future[Order] = self._loop.create_future()
-        self._early: list[Way | Replay] | None = []
+        self._early: list[ApiAccess | Replay] | None = []
         self._numbers = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Reply]] = {}
         self._followed: set[tuple[GVK, str, Read | None]] = set()
@@ -121,7 +121,7 @@ class Uplink:
         finally:
             del self._replies[question.number]
 
-    def _receive(self, message: Order | Reply | Way | Replay) -> None:
+    def _receive(self, message: Order | Reply | ApiAccess | Replay) -> None:
         if isinstance(message, Order):
             self._order.set_result(message)
         elif isinstance(message, Reply):
@@ -129,7 +129,7 @@ class Uplink:
                 reply.set_result(message)
         elif self._early is not None:
             self._early.append(message)
-        elif isinstance(message, Way):
-            self.on_way(message)
+        elif isinstance(message, ApiAccess):
+            self.on_api(message)
         else:
             self.on_replay()

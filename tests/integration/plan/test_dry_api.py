@@ -16,7 +16,7 @@ from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.route import Call
 from trimtab.model.objects import GVK
-from trimtab.run.messages import Way
+from trimtab.run.messages import ApiAccess
 from trimtab.run.proxy.dry.client import DryClient
 from trimtab.run.proxy.protobuf import _encode
 
@@ -88,7 +88,7 @@ class Twins:
         )
         self.real = Client(credentials)
         order = SimpleNamespace(
-            way=Way(credentials.access, 0),
+            api=ApiAccess(credentials.access, 0),
             settings=SimpleNamespace(api_server=()),
             owner=SimpleNamespace(key=SimpleNamespace(namespace=self.namespace)),
         )

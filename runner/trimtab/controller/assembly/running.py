@@ -10,7 +10,7 @@ from trimtab.controller.environment import ansible_environment
 from trimtab.controller.health import Health
 from trimtab.controller.queue.work_queue import WorkQueue
 from trimtab.controller.reconcile.artifacts import Artifacts
-from trimtab.controller.reconcile.downlink import Parts
+from trimtab.controller.reconcile.downlink import Recipients
 from trimtab.controller.reconcile.launcher import RUN_PROCESS, Launcher
 from trimtab.controller.reconcile.reconciler import Reconciler
 from trimtab.controller.reconcile.runs import Runs
@@ -76,7 +76,7 @@ async def new_reconciler(
     launcher = Launcher(
         engine,
         slots,
-        Parts(base.client, watching.dependents, watching.triggers, observers),
+        Recipients(base.client, watching.dependents, watching.triggers, observers),
         watching.deletions,
         base.discovery,
         base.settings,

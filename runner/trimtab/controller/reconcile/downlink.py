@@ -13,6 +13,7 @@ from trimtab.kube.client import Client
 from trimtab.model.objects import Key
 from trimtab.run.link import Link
 from trimtab.run.messages import (
+    ApiAccess,
     Follow,
     Line,
     Order,
@@ -24,17 +25,16 @@ from trimtab.run.messages import (
     Reply,
     Report,
     Silent,
-    Way,
     Writing,
     Wrote,
 )
 
-_WAY_PERIOD = 1
+_API_PERIOD = 1
 _REPLAY_PATIENCE = 5
 
 
 @dataclass(frozen=True)
-class Parts:
+class Recipients:
     """Those that a run's messages concern."""
 
     client: Client
@@ -44,28 +44,28 @@ class Parts:
 
 
 class Downlink:
-    def __init__(self, run: Run, parts: Parts) -> None:
+    def __init__(self, run: Run, recipients: Recipients) -> None:
         self.report: Report | None = None
         self.lets_go = False
         """The run itself has deleted its resource, or has removed the finalizer."""
         self.no_writes = asyncio.Event()
         self.no_writes.set()
-        self._run, self._parts = run, parts
+        self._run, self._recipients = run, recipients
         self._in_flight: Counter[Key] = Counter()
         self._tasks: set[asyncio.Task[None]] = set()
         self._ended = asyncio.Event()
         self._replay: asyncio.Future[Printed | None] | None = None
-        self._given = Way(parts.client.credentials.current(), parts.client.turn)
+        self._given = ApiAccess(recipients.client.credentials.current(), recipients.client.turn)
 
     @property
-    def way(self) -> Way:
+    def api(self) -> ApiAccess:
         return self._given._replace(access=replace(self._given.access))  # without its TLS context
 
     async def open(self, sock: socket.socket, order: Order) -> None:
         self._link = await Link.over(sock, self._receive)
         self._link.send(order)
         self._run.replay = self._ask_for_replay
-        self._spawn(self._keep_the_way())
+        self._spawn(self._keep_api_current())
         self._spawn(self._notice_the_end())
 
     async def wait_for_the_end(self) -> None:
@@ -85,7 +85,7 @@ class Downlink:
         match message:
             case Follow(number=0):
                 for key, snapshot in message.inputs.items():
-                    self._parts.dependents.remember(key, snapshot)
+                    self._recipients.dependents.remember(key, snapshot)
             case Follow():
                 self._spawn(self._follow(message))
             case Renew():
@@ -93,7 +93,7 @@ class Downlink:
             case Writing(target):
                 self._in_flight[target] += 1
                 self.no_writes.clear()
-                self._parts.triggers.write_started(self._run.key, target)
+                self._recipients.triggers.write_started(self._run.key, target)
             case Wrote():
                 self._wrote(message)
             case Output(lines):
@@ -104,28 +104,28 @@ class Downlink:
                 self._ended.set()
 
     async def _follow(self, follow: Follow) -> None:
-        dependents = self._parts.dependents
+        dependents = self._recipients.dependents
         began = await dependents.follow(follow.gvk, follow.namespace)
         if follow.read:
             dependents.inputs.add(self._run.key, follow.read)
         self._link.send(Reply(follow.number, began))
 
     async def _renew(self, renew: Renew) -> None:
-        await self._parts.client.credentials.renew(self._given.access)
-        self._send_way()
+        await self._recipients.client.credentials.renew(self._given.access)
+        self._send_api()
         self._link.send(Reply(renew.number))
 
     def _wrote(self, wrote: Wrote) -> None:
         self.lets_go |= wrote.lets_go
         for key, snapshot in wrote.created.items():
-            self._parts.dependents.created(key, snapshot)
-        self._parts.triggers.write_ended(self._run.key, wrote.target, wrote.versions)
+            self._recipients.dependents.created(key, snapshot)
+        self._recipients.triggers.write_ended(self._run.key, wrote.target, wrote.versions)
         self._in_flight -= Counter([wrote.target])
         if not self._in_flight:
             self.no_writes.set()
 
     def _show(self, line: Line) -> None:
-        run, observers = self._run, self._parts.observers
+        run, observers = self._run, self._recipients.observers
         if isinstance(line, Replayed):
             self._answer_replay(line.printed)
         elif isinstance(line, Silent):
@@ -146,16 +146,16 @@ class Downlink:
             self._replay.set_result(printed)
             self._replay = None
 
-    async def _keep_the_way(self) -> None:
+    async def _keep_api_current(self) -> None:
         while True:
-            await asyncio.sleep(_WAY_PERIOD)
-            self._send_way()
+            await asyncio.sleep(_API_PERIOD)
+            self._send_api()
 
-    def _send_way(self) -> None:
-        client = self._parts.client
-        if (way := Way(client.credentials.current(), client.turn)) != self._given:
-            self._given = way
-            self._link.send(self.way)
+    def _send_api(self) -> None:
+        client = self._recipients.client
+        if (api := ApiAccess(client.credentials.current(), client.turn)) != self._given:
+            self._given = api
+            self._link.send(self.api)
 
     async def _notice_the_end(self) -> None:
         await self._link.closed.wait()

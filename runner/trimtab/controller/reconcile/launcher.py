@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from trimtab.config.settings import Settings
 from trimtab.controller.reconcile.deletion import Deletions
-from trimtab.controller.reconcile.downlink import Downlink, Parts
+from trimtab.controller.reconcile.downlink import Downlink, Recipients
 from trimtab.controller.reconcile.observer import Run
 from trimtab.controller.reconcile.slots import Slots
 from trimtab.engine import Companion, Engine, Exit
@@ -32,7 +32,7 @@ _LAST_WORDS = 5
 class Launcher:
     engine: Engine
     slots: Slots
-    parts: Parts
+    recipients: Recipients
     deletions: Deletions
     discovery: Discovery
     settings: Settings
@@ -46,7 +46,7 @@ class Launcher:
     async def play(
         self, run: Run, owner: Owner, obj: Object, fence: LeaseFence, path: str
     ) -> Report:
-        downlink = Downlink(run, self.parts)
+        downlink = Downlink(run, self.recipients)
         order = self._order(run, owner, obj, fence, downlink)
         self.live_tokens.add(order.token)
         limit = asyncio.timeout(
@@ -114,7 +114,7 @@ class Launcher:
             record=run.record,
             environment=self.environment,
             lease=fence.lease,
-            way=downlink.way,
+            api=downlink.api,
             served=self.discovery.known,
             schema=self._schemas.get(run.key.gvk),
             token=secrets.token_urlsafe(),
@@ -124,14 +124,14 @@ class Launcher:
         )
 
     def _take_in(self, run: Run, report: Report) -> None:
-        self.parts.client.responses.update(report.responses)
+        self.recipients.client.responses.update(report.responses)
         self.discovery.known.update(report.served)
         if report.schema:
             self._schemas[run.key.gvk] = report.schema
-        self.parts.triggers.take_in(run.key, report.footprint)
+        self.recipients.triggers.take_in(run.key, report.footprint)
         # A failed run may not have got to all of its reads.
         if report.verdict.succeeded and report.footprint.complete:
-            self.parts.dependents.inputs.keep_only(run.key, report.footprint.reads)
+            self.recipients.dependents.inputs.keep_only(run.key, report.footprint.reads)
 
 
 def _cause_of_silence(ending: Exit | None) -> str:

@@ -12,12 +12,12 @@ from ansible_collections.trimtab.k8s.plugins.module_utils._credentials.access im
 from trimtab.kube.client import Client
 from trimtab.kube.route import Call
 from trimtab.model.footprint import Right
-from trimtab.run.messages import Order, Way
+from trimtab.run.messages import ApiAccess, Order
 from trimtab.run.proxy.target import Target
 from trimtab.run.uplink import Uplink
 
 
-class _Borrowed:
+class _ControllersLogin:
     def __init__(self, access: Access, uplink: Uplink) -> None:
         self.access, self._uplink = access, uplink
 
@@ -36,18 +36,18 @@ class RunClient(Client):
     def __init__(
         self, order: Order, uplink: Uplink, on_request: Callable[[Right, float], None]
     ) -> None:
-        super().__init__(_Borrowed(order.way.access, uplink), order.settings.api_server)
-        self._on_request, self._given_turn = on_request, order.way.turn
+        super().__init__(_ControllersLogin(order.api.access, uplink), order.settings.api_server)
+        self._on_request, self._given_turn = on_request, order.api.turn
         self.on_ended: Callable[[Right | None, float, float], None] = lambda *_: None
         """Is told when each request began and ended."""
-        self.take_turn(order.way.turn)
+        self.take_turn(order.api.turn)
 
-    def take_way(self, way: Way) -> None:
-        if way.access != self.credentials.access:
-            self.credentials.access = way.access
-        if way.turn != self._given_turn:
-            self._given_turn = way.turn
-            self.take_turn(way.turn)
+    def take_api(self, api: ApiAccess) -> None:
+        if api.access != self.credentials.access:
+            self.credentials.access = api.access
+        if api.turn != self._given_turn:
+            self._given_turn = api.turn
+            self.take_turn(api.turn)
 
     @asynccontextmanager
     async def exchange(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:

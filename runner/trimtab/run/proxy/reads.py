@@ -17,7 +17,7 @@ from trimtab.run.proxy.tracker import RequestTracker
 _BATCH_BYTES = 4 * 2**20
 
 
-class Passage:
+class ForwardedRead:
     """From the API server to one client. What is noted of an answer is noted before it passes."""
 
     def __init__(self, client: Client, request: web.Request, call: Call) -> None:

@@ -23,7 +23,7 @@ from trimtab.run.proxy.messages import Answer, asking_for_json, end_to_end
 from trimtab.run.proxy.owners import Owners
 from trimtab.run.proxy.publishing import masked_body
 from trimtab.run.proxy.reading import Reading, read_of
-from trimtab.run.proxy.reads import Passage
+from trimtab.run.proxy.reads import ForwardedRead
 from trimtab.run.proxy.sending import fetch
 from trimtab.run.proxy.session import Session
 from trimtab.run.proxy.target import Target
@@ -121,13 +121,13 @@ class Proxy:
             if watched:
                 session.footprint.note_read(read_of(watched.key, request.query), UNANSWERED)
                 call = replace(call, headers=asking_for_json(call.headers))
-            return await Passage(self._client, request, call).stream(watched)
+            return await ForwardedRead(self._client, request, call).stream(watched)
         if tracker:
             call = replace(call, headers=asking_for_json(call.headers))
         if request.method in _READS:
             applies = headers.get("Kubectl-Command") == "kubectl apply"
             reading = Reading(tracker, request.query, applies=applies) if tracker else None
-            return await Passage(self._client, request, call).read(reading)
+            return await ForwardedRead(self._client, request, call).read(reading)
         if tracker and "cbor" in request.content_type:  # its senders then turn to JSON
             return refusal(415, "UnsupportedMediaType", "send JSON, YAML or protobuf")
         if target and call.body:

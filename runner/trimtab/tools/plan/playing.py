@@ -14,7 +14,7 @@ from trimtab.config.watch import Watch
 from trimtab.controller.environment import ansible_environment
 from trimtab.controller.queue.schedule import Ticket
 from trimtab.controller.reconcile.deletion import Deletions
-from trimtab.controller.reconcile.downlink import Parts
+from trimtab.controller.reconcile.downlink import Recipients
 from trimtab.controller.reconcile.launcher import RUN_PROCESS, Launcher
 from trimtab.controller.reconcile.observer import Observer, Observers, Run
 from trimtab.controller.reconcile.root import USUAL, RunRoot
@@ -63,7 +63,7 @@ class Player:
         watch = next(each for each in self.watches if each.gvk == key.gvk)
         try:
             path = (await self.launcher.discovery.by_kind(key.gvk)).path_of(key)
-            obj = await self.launcher.parts.client.find(path)
+            obj = await self.launcher.recipients.client.find(path)
         except KubeError as error:
             return Planned(key, Forecast(gaps=(Gap(str(error)),)))
         if not obj or not watch.has_work_for(obj):
@@ -88,7 +88,7 @@ class Player:
         owner = Owner(run.key, run.resource, {watch.gvk.group_kind for watch in self.watches})
         launcher, (obj, notes) = self.launcher, _with_finalizer(run)
         try:
-            with launcher.deletions.heeding(run.key), launcher.parts.triggers.running(run.key):
+            with launcher.deletions.heeding(run.key), launcher.recipients.triggers.running(run.key):
                 report = await launcher.play(run, owner, obj, LeaseFence(), path)
         finally:
             await launcher.wait_until_gone(run.key)
@@ -131,7 +131,7 @@ async def player(
         launcher = Launcher(
             engine,
             slots,
-            Parts(client, dependents, triggers, Observers([observer])),
+            Recipients(client, dependents, triggers, Observers([observer])),
             Deletions(client),
             discovery,
             settings,
