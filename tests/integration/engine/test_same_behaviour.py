@@ -148,6 +148,21 @@ def test_a_harmless_file_of_filters_costs_no_fork_until_one_is_called(drivers, t
     assert run.exit.ordinary_path == {}
 
 
+def test_a_users_plugin_replaces_one_that_the_fork_server_has_loaded(drivers, tmp_path):
+    own = """
+        from ansible.plugins.vars import BaseVarsPlugin
+
+        class VarsModule(BaseVarsPlugin):
+            def get_vars(self, loader, path, entities):
+                return {"whose": "the user's"}
+    """
+    write(
+        tmp_path, {"vars_plugins/host_group_vars.py": own, "group_vars/all.yml": "whose: builtin"}
+    )
+    _, warm = on_both(drivers, tasks_job(tmp_path, "- {name: Whose, debug: {msg: '{{ whose }}'}}"))
+    assert warm.said("Whose") == "the user's"
+
+
 def test_a_module_sees_the_code_that_earlier_tasks_installed_or_rewrote(tmp_path):
     shared = tmp_path / UTIL_PLUGINS / "module_utils/shared.py"
     files = {
