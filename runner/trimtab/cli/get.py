@@ -10,7 +10,7 @@ from trimtab.cli.inspection import say, warn
 from trimtab.cli.selection import Selection, fleet_options, nothing_in
 from trimtab.errors import TrimtabError
 from trimtab.observe.relay.viewer.fleet import Fleet
-from trimtab.observe.relay.viewer.sightings import sight
+from trimtab.observe.relay.viewer.replies import ask_replicas
 from trimtab.observe.relay.viewer.standing import standing, table
 
 
@@ -21,20 +21,20 @@ def get(**options: Any) -> None:
     selection = Selection(**options)
 
     async def work(fleet: Fleet) -> None:
-        sightings = await sight(fleet, fleet.members, selection.via or "")
-        rows = sightings.rows
+        replies = await ask_replicas(fleet, fleet.members, selection.via or "")
+        rows = replies.rows
         items = [
             standing(each.key, each.obj, rows.get(each, ()), left_out=fleet.is_left_out(each))
             for each in fleet.members
         ]
         if selection.output:
-            unreachable = [miss.described for miss in sightings.misses]
+            unreachable = [miss.described for miss in replies.misses]
             say(json.dumps({"items": items, "unreachable": unreachable}, indent=2))
         elif items:
             say("\n".join(table(items, datetime.now(UTC), namespaces=selection.all_namespaces)))
         else:
             click.echo(nothing_in(fleet), err=True)
-        for miss in sightings.misses:
+        for miss in replies.misses:
             warn(f"No answer from {miss}")
         if unheard := sum(not each["replica"] and each["verdict"] != "unwatched" for each in items):
             hint = "" if fleet.replicas else f" Found no running operator. {fleet.hint}"

@@ -14,11 +14,11 @@ from trimtab.errors import TrimtabError
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.observe.relay.viewer.fleet import Fleet, Member, Scope
-from trimtab.observe.relay.viewer.sightings import Sightings, sight
+from trimtab.observe.relay.viewer.replies import Replies, ask_replicas
 
 _FIELD_MANAGER = "trimtab-cli"
 _SHORTEST_REST = 0.2
-_BETWEEN_SIGHTINGS = 3
+_BETWEEN_QUESTIONS = 3
 
 
 def fleet_options(command: Command) -> Command:
@@ -145,23 +145,23 @@ async def annotate(fleet: Fleet, member: Member, annotations: Mapping[str, str |
 
 async def looks(
     fleet: Fleet, waiting: list[Member], timeout: float, via: str
-) -> AsyncIterator[Sightings]:
+) -> AsyncIterator[Replies]:
     """Read `waiting` again and again, until the caller has emptied it or the time is up.
 
     Now and then the replicas are asked too, for the resources on which they can write nothing.
     """
-    deadline, sighted = time.monotonic() + timeout, time.monotonic()
+    deadline, asked = time.monotonic() + timeout, time.monotonic()
     while waiting and (began := time.monotonic()) < deadline:
-        sightings = Sightings()
+        replies = Replies()
         try:
             async with asyncio.timeout(deadline - began):
                 await fleet.refresh(waiting)
-            yield sightings
-            if waiting and began > sighted + _BETWEEN_SIGHTINGS:
+            yield replies
+            if waiting and began > asked + _BETWEEN_QUESTIONS:
                 async with asyncio.timeout(deadline - time.monotonic()):
-                    sightings = await sight(fleet, waiting, via)
-                sighted = time.monotonic()
-                yield sightings
+                    replies = await ask_replicas(fleet, waiting, via)
+                asked = time.monotonic()
+                yield replies
         except (KubeError, TimeoutError) as error:  # anything but a refusal may pass
             if isinstance(error, ApiError) and error.status in (401, 403):
                 raise

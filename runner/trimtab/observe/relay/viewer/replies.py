@@ -13,16 +13,16 @@ from trimtab.observe.relay.wire import Message, Question, RelayError
 
 
 @dataclass
-class Sightings:
+class Replies:
     rows: dict[Member, list[Message]] = field(default_factory=dict)
     """One from each replica that knows the resource, with the name of that `replica`."""
     misses: list[Miss] = field(default_factory=list)
 
 
-async def sight(fleet: Fleet, members: Sequence[Member], via: str = "") -> Sightings:
+async def ask_replicas(fleet: Fleet, members: Sequence[Member], via: str = "") -> Replies:
     """All are asked, since after a handover the last run may lie on another than the holder."""
     await fleet.refresh_replicas()  # a long list may have outlasted the passcodes
-    sightings, dialler = Sightings(), Dialler(fleet.client, via)
+    replies, dialler = Replies(), Dialler(fleet.client, via)
     misses: dict[Identity, Miss] = {}
     for gvk in dict.fromkeys(member.key.gvk for member in members):
         these = [member for member in members if member.key.gvk == gvk]
@@ -33,9 +33,9 @@ async def sight(fleet: Fleet, members: Sequence[Member], via: str = "") -> Sight
         misses |= {identity(miss.replica): miss for miss in missed}
         for answer in answers:
             for member, row in answer.items():
-                sightings.rows.setdefault(member, []).append(row)
-    sightings.misses = list(misses.values())
-    return sightings
+                replies.rows.setdefault(member, []).append(row)
+    replies.misses = list(misses.values())
+    return replies
 
 
 async def _ask(
