@@ -6,7 +6,7 @@ own plugin of the same short name has no collection in its name, and so is unkno
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -137,10 +137,13 @@ class Call(NamedTuple):
     """What the task sets."""
     becomes: bool = False
     is_async: bool = False
+    is_registered: bool = False
 
 
 def of_task(call: Call, environment: Mapping[str, str]) -> Use:
     """`environment` is the play's, which leads to the run's proxy."""
+    if call.action == "ansible.builtin.pause" and call.is_registered:
+        return Use(Reach(Sort.CLOCK, f"the times in the result of {call.action}", call.action))
     if call.action in IN_THE_PLAY:
         return Use()
     is_carried = call.action in _CARRIERS or f"{call.action.rpartition('.')[0]}.*" in _CARRIERS
@@ -152,6 +155,8 @@ def of_task(call: Call, environment: Mapping[str, str]) -> Use:
         return Use(Reach(Sort.DETOUR, f"{name} with {way}", name))
     if name in _LOOKING_MODULES:
         return Use(Reach(_LOOKING_MODULES[name], name, name))
+    if name in _GATHERERS and call.is_registered:
+        return Use(of_fact(f"the result of {name}"))
     if name in _HELM:
         return _of_helm(name, call)
     if name.endswith(".k8s_cluster_info") and call.arguments.get("invalidate_cache") not in _YES:
@@ -253,7 +258,7 @@ def of_lookup(
     return Use(Reach(_LOOKING_LOOKUPS.get(name, Sort.OTHER), means, name))
 
 
-# Filters and tests.
+# Filters, tests and methods.
 
 _PURE = {
     "filter": _builtin(
@@ -318,6 +323,20 @@ def of_function(kind: str, name: str, given: Sequence[Any], options: Mapping[str
     return Use(Reach(Sort.MACHINE if name in _OF_THE_MACHINE else Sort.OTHER, means, name))
 
 
+_OF_PLAIN_VALUES = frozenset(
+    {"ansible", "builtins", "collections", "datetime", "jinja2", "markupsafe", "trimtab"}
+)
+"""The packages of the values that a template has at hand."""
+_CLOCK_METHODS = ("now", "today", "utcnow")
+
+
+def of_method(package: str, name: str) -> Use:
+    """For one that a template calls. `package` is that of its object's class."""
+    if package not in _OF_PLAIN_VALUES:
+        return Use(Reach(Sort.OTHER, f"the method {name}() from {package}", name))
+    return Use(Reach(Sort.CLOCK, f"{name}()", name)) if name in _CLOCK_METHODS else Use()
+
+
 _EFFECTS = re.compile(
     r"(ctypes|shutil|sqlite3|subprocess|syslog|_thread)\..*"
     r"|socket\.(bind|connect|send.*|getaddrinfo|gethostby.*)"
@@ -347,6 +366,11 @@ VARIABLES = {
 HOLDERS_OF_FACTS = ("ansible_facts", "hostvars", "vars")
 
 _OTHER_PLUGINS = _builtin("auto free host_group_vars host_list host_pinned ini linear toml yaml")
+
+
+def are_gathered(facts: Iterable[str]) -> bool:
+    """By their names, since the `filter` of `setup` also removes its marks."""
+    return any(name.startswith(("ansible_", "_ansible_facts", "module_setup")) for name in facts)
 
 
 def of_fact(name: str) -> Reach:

@@ -19,9 +19,14 @@ HARMLESS = [
     "[lookup('template', 'a.j2'), lookup('file', 'a.txt'), lookup('env', 'COLOUR')]",
     "[lookup('file', playbook_dir ~ '/data/b.txt'), (role_path ~ '/none') is exists]",
     "now() if false else 1",
+    "['a b'.split(), {'now': 1}.get('now'), ('2020' | to_datetime('%Y')).strftime('%y')]",
+    "['{original}'.format(original=1), dict(function=1), cycler(1).next()]",
 ]
 LOOKS = {
     "now()": "now()",
+    "('2020' | to_datetime('%Y')).now()": "now()",
+    "('2020' | to_datetime('%Y') | attr('utcnow'))()": "utcnow()",
+    "('2020' | to_datetime('%Y')).date().today()": "today()",
     "'%s' | strftime": "filter ansible.builtin.strftime",
     "9 | random": "filter ansible.builtin.random",
     "[[1, 2]] | map('shuffle') | list": "filter ansible.builtin.shuffle",
@@ -36,6 +41,7 @@ LOOKS = {
 ACTS = {
     "lookup('pipe', 'touch ' ~ mark, errors='ignore')": "lookup ansible.builtin.pipe",
     "mark | own": "filter own",
+    "(mark | as_path).touch()": "the method touch() from pathlib",
     "lookup('items', mark)": "lookup items",
 }
 TOUCH = "import pathlib\ndef touch(path): return pathlib.Path(path).touch() or []\n"
@@ -45,7 +51,8 @@ ROLE = {
     "templates/dated.j2": "{{ template_run_date }}",
     "files/a.txt": "a",
     "vars/more.yml": "more: 1",
-    "filter_plugins/own.py": TOUCH + "class FilterModule:\n filters = lambda self: {'own': touch}",
+    "filter_plugins/own.py": TOUCH
+    + "class FilterModule:\n filters = lambda self: {'own': touch, 'as_path': pathlib.Path}",
     "lookup_plugins/items.py": TOUCH
     + "from ansible.plugins.lookup import LookupBase\n"
     + "class LookupModule(LookupBase):\n run = lambda self, terms, **_: touch(terms[0])",
@@ -58,7 +65,9 @@ def test_each_way_out_is_noted_with_its_task_and_what_acts_can_be_refused(
 ):
     project, elsewhere, mark = tmp_path / "project", tmp_path / "elsewhere", tmp_path / "mark"
     tasks = [
-        {"setup": {"gather_subset": "!all,!min,date_time,user"}},
+        {"setup": {"gather_subset": "!all,!min,date_time", "filter": "ansible_date_time"}},
+        {"name": "Filtered", "debug": {"var": "ansible_facts.date_time.epoch"}},
+        {"name": "Kept", "setup": {"gather_subset": "!all,!min,date_time,user"}, "register": "f"},
         *(
             {"name": each, "debug": {"msg": f"{{{{ {each} }}}}"}, "ignore_errors": each in ACTS}
             for each in (*HARMLESS, *LOOKS, *ACTS)
@@ -75,9 +84,8 @@ def test_each_way_out_is_noted_with_its_task_and_what_acts_can_be_refused(
     role = {"tasks/main.yml": tasks, **ROLE}
     write(project / "roles" / "web", role)
     write(elsewhere, {"x.yml": "x: 1"})
-    play = write(
-        project, {"play.yml": [{"hosts": "localhost", "roles": ["web"]}], "data/b.txt": ""}
-    )
+    plays = [{"hosts": "localhost", "gather_facts": False, "roles": ["web"]}]
+    play = write(project, {"play.yml": plays, "data/b.txt": ""})
     refusal = Refusal(frozenset(Sort) - LOOKS_ONLY, ["Allowed"])
     environment = {REPORT_VARIABLE: str(report := tmp_path / "report"), **refusal.environment}
     variables = {"elsewhere": str(elsewhere), "mark": str(mark)}
@@ -89,6 +97,8 @@ def test_each_way_out_is_noted_with_its_task_and_what_acts_can_be_refused(
     Tasks(footprint := Footprint(), Masker()).close(map(json.loads, lines))
     assert footprint.outside == {
         **LOOKS,
+        "Filtered": "the gathered facts in ansible_facts",
+        "Kept": "the gathered facts in the result of ansible.builtin.setup",
         "Variables": "file ELSEWHERE/x.yml",
         "Allowed": "lookup ansible.builtin.pipe",
     }

@@ -17,6 +17,9 @@ def sort_of(use):
     ("call", "sort"),
     [
         (K8S, None),
+        (K8S._replace(is_registered=True), None),
+        (Call("ansible.builtin.pause", "", {}), None),
+        (Call("ansible.builtin.pause", "", {}, is_registered=True), Sort.CLOCK),
         (K8S._replace(arguments={"kubeconfig": "/run/b", "host": None}), None),
         (K8S._replace(environment={"COLOUR": "red", "KUBECONFIG": "/run/a"}), None),
         (Call(NORMAL, "operator_sdk.util.k8s_status", {}), None),

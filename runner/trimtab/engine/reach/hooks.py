@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
 from ansible.cli import CLI
@@ -46,6 +47,7 @@ def install() -> None:
         around(loader, "get_with_context")(functools.partial(_watch_plugin, kind))
     require(AnsibleJinja2Plugin, "j2_function")
     AnsibleJinja2Plugin.j2_function = property(_watched_function)
+    around(Context, "call")(_call_from_template)
 
     around(VariableManager, "set_host_facts")(_note_facts)
     around(Context, "resolve_or_missing")(_read_name)
@@ -104,6 +106,7 @@ def _run_action(handler: Any, run: Any, *args: Any, **options: Any) -> Any:
         environment=environment,
         becomes=bool(handler._connection.become),
         is_async=bool(task.async_val),
+        is_registered=bool(task.register),
     )
     if call.module in _witness.refusal.muted:
         return {"changed": False}
@@ -149,7 +152,7 @@ def _file_names(path: str) -> Iterator[str]:
         yield from names
 
 
-# Lookups, filters, tests and other plugins.
+# Lookups, filters, tests, methods and other plugins.
 
 
 def _watch_lookup(original: Any, *args: Any, **options: Any) -> Any:
@@ -213,13 +216,33 @@ def _watch_function(plugin: Any, function: Any) -> Any:
     def watched(*args: Any, **options: Any) -> Any:
         _skip_stackwalk = True
         use = reach.of_function(kind, name, args, options)
-        if use.reach and _witness.refusal.covers(use.reach, _witness.task.name):
-            refuse = functools.partial(_witness.admit, use)
-            return tried(functools.partial(function, *args, **options), refuse)
-        _witness.admit(use)
-        return function(*args, **options)
+        return _evaluate(use, functools.partial(function, *args, **options))
 
     return watched
+
+
+def _call_from_template(
+    original: Any, context: Any, function: Any, /, *args: Any, **options: Any
+) -> Any:
+    _skip_stackwalk = True
+    if not (_witness.is_on and isinstance(function, MethodType | BuiltinMethodType)):
+        return original(context, function, *args, **options)
+    use = reach.of_method(_package_of(function.__self__), function.__name__)
+    return _evaluate(use, functools.partial(original, context, function, *args, **options))
+
+
+def _package_of(owner: object) -> str:
+    if isinstance(owner, ModuleType):
+        return owner.__name__.partition(".")[0]
+    return (owner if isinstance(owner, type) else type(owner)).__module__.partition(".")[0]
+
+
+def _evaluate(use: reach.Use, call: Callable[[], Any]) -> Any:
+    _skip_stackwalk = True
+    if use.reach and _witness.refusal.covers(use.reach, _witness.task.name):
+        return tried(call, functools.partial(_witness.admit, use))
+    _witness.admit(use)
+    return call()
 
 
 def _comes_with_jinja(plugin: Any, function: Any) -> bool:
@@ -232,7 +255,7 @@ def _comes_with_jinja(plugin: Any, function: Any) -> bool:
 
 
 def _note_facts(original: Any, manager: Any, host: Any, facts: Any) -> Any:
-    if "module_setup" in facts or "_ansible_facts_gathered" in facts:
+    if reach.are_gathered(facts):
         if CORE < (2, 19) and not _witness.facts:
             around(Templar, "template")(_read_bare_name)
         _witness.facts.update(facts, reach.HOLDERS_OF_FACTS)

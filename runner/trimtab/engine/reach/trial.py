@@ -1,4 +1,4 @@
-"""Tries a filter or a test that would be refused unseen, and stops it before its first effect.
+"""Tries a filter, test or method that would be refused, and stops it before its first effect.
 
 Nearly all of them only compute, and roles such as Kiali's cannot be played without their own.
 """
