@@ -2,6 +2,10 @@
 
 import pytest
 
+from trimtab.tools.check.image import Image
+from trimtab.tools.check.manifests import Manifest
+from trimtab.tools.check.workload import Workload
+
 WATCHES, CRD = "watches.yaml", "config/crd.yaml"
 RBAC, POD = "config/rbac.yaml", "config/operator.yaml"
 SPARE_FLAG = "--metrics-require-rbac"
@@ -151,3 +155,19 @@ def test_files_as_windows_saves_them(scaffold, save):
 def test_skipping_needs_its_key(scaffold):
     scaffold.replace("config/rbac.yaml", "[trimtab-receipts]", "[another]")
     scaffold.expect(("warning", "config/rbac.yaml", "rules", "resourceNames: [trimtab-receipts]"))
+
+
+def test_a_sidecar_for_the_logs_is_not_the_operator():
+    watched = [{"name": "WATCH_NAMESPACE", "value": "shop"}]
+    pod = {"containers": [{"name": "ansible"}, {"name": "operator", "env": watched}]}
+    deployment = Manifest({"kind": "Deployment", "spec": {"template": {"spec": pod}}})
+    assert Workload.find([deployment]).container["name"] == "operator"
+
+
+@pytest.mark.parametrize("source", ["needs", "needs/requirements.yml"])
+def test_requirements_are_found_where_the_containerfile_takes_them(tmp_path, monkeypatch, source):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "needs").mkdir()
+    (tmp_path / "needs/requirements.yml").write_text("collections: [some.tools]")
+    (tmp_path / "Containerfile").write_text(f"FROM trimtab\nCOPY {source} ${{HOME}}/\n")
+    assert list(Image.read().requirements) == ["some.tools"]

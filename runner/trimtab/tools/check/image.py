@@ -14,6 +14,7 @@ from trimtab.tools.check.recipe import Instruction, Stage, instructions, operato
 HOME = "/opt/ansible"
 _RECIPES = ("Containerfile", "Dockerfile", "build/Dockerfile")
 _REQUIREMENTS = ("requirements.yml", "requirements.yaml", "collections/requirements.yml")
+_LISTS = "*requirements*.y*ml"
 
 
 @dataclass
@@ -31,7 +32,13 @@ class Image:
     @classmethod
     def read(cls) -> Self:
         image = cls()
-        for file in filter(Path.is_file, map(Path, _REQUIREMENTS)):
+        if recipe := next(filter(Path.is_file, map(Path, _RECIPES)), None):
+            with suppress(UnreadableError):
+                steps = list(instructions(recipe, documents.read_text(recipe)))
+                image.file, image.steps = recipe, steps
+                image.recipe = "\n".join(f"{each.text}\n{each.heredoc}" for each in steps)
+                image.stages, image.entrypoint = operator_stages(steps), _entrypoint(steps)
+        for file in _requirements_files(image.steps):
             content = documents.read_or_nothing(file)
             for entry in (
                 *items(content),
@@ -40,12 +47,6 @@ class Image:
             ):
                 if name := text_at(entry) or text_at(entry, "name") or text_at(entry, "src"):
                     image.requirements[name] = place_of(name)
-        if recipe := next(filter(Path.is_file, map(Path, _RECIPES)), None):
-            with suppress(UnreadableError):
-                steps = list(instructions(recipe, documents.read_text(recipe)))
-                image.file, image.steps = recipe, steps
-                image.recipe = "\n".join(f"{each.text}\n{each.heredoc}" for each in steps)
-                image.stages, image.entrypoint = operator_stages(steps), _entrypoint(steps)
         return image
 
     @property
@@ -57,6 +58,15 @@ class Image:
         """Say whether the image may get this collection or role, from what can be told here."""
         has_unnamed = any("/" in each or each.endswith(".tar.gz") for each in self.requirements)
         return has_unnamed or name in self.requirements or name in self.recipe
+
+
+def _requirements_files(steps: list[Instruction]) -> list[Path]:
+    """Return the usual ones, and those that are copied from elsewhere, alone or in a folder."""
+    copies = (each.text.split()[:-1] for each in steps if each.name in ("COPY", "ADD"))
+    sources = [Path(word.strip('[",').lstrip("/")) for words in copies for word in words]
+    copied = [each for source in sources for each in (source, *sorted(source.glob(_LISTS)))]
+    files = [*(each for each in copied if each.match(_LISTS)), *map(Path, _REQUIREMENTS)]
+    return [each for each in files if each.is_file()]
 
 
 def _entrypoint(steps: list[Instruction]) -> list[str] | None:

@@ -134,6 +134,8 @@ class Syntax:
             return None, False  # an import by a name that the resource supplies
         if "Syntax Error while loading YAML" in text:
             summary = "YAML parsing failed: " + text.partition("loading YAML.")[2].split("\n")[1]
+        # Ansible lists these modules in another order each time.
+        summary = summary.partition(", which is only allowed in the following modules")[0]
         message = f"Ansible cannot load this: {' '.join(summary.split()).rstrip('.')}."
         remedy = "Correct it. `ansible-playbook --syntax-check` shows the context."
         return Finding(place, "error", "ansible", message, remedy), False

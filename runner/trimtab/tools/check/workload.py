@@ -41,11 +41,15 @@ class Workload:
             and (pod := get(manifest.content, "spec", "template", "spec"))
             for container in mappings(pod, "containers")
         ]
+        # In older layouts a sidecar for the logs, named "ansible", comes first.
+        candidates.sort(key=lambda each: "WATCH_NAMESPACE" not in each._variables())
         return max(filter(cls._likeness, candidates), key=cls._likeness, default=None)
 
+    def _variables(self) -> list[str]:
+        return [text_at(variable, "name") for variable in mappings(self.container, "env")]
+
     def _likeness(self) -> int:
-        container = self.container
-        names = [text_at(variable, "name") for variable in mappings(container, "env")]
+        container, names = self.container, self._variables()
         return (
             4 * (_after_run(items(container, "command") + items(container, "args")) is not None)
             + 2 * any(name.startswith("ANSIBLE_") for name in names)
@@ -76,9 +80,7 @@ class Workload:
     @property
     def hides_namespaces(self) -> bool:
         """Say whether WATCH_NAMESPACE may be set where the manifest does not show it."""
-        named = any(
-            each.get("name") == "WATCH_NAMESPACE" for each in mappings(self.container, "env")
-        )
+        named = "WATCH_NAMESPACE" in self._variables()
         value = self.environment.get("WATCH_NAMESPACE")
         return (named or "envFrom" in self.container) if value is None else "$" in value
 
