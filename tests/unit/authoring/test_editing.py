@@ -91,3 +91,17 @@ def test_a_failed_write_undoes_the_others(tmp_path):
     with pytest.raises(TrimtabError, match="Nothing was written"):
         changes.write()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "new", "expected"),
+    [
+        ("k:\n- a\n- c  # old\n", ["a", "b", "c"], "k:\n- a\n- b\n- c  # old\n"),
+        ("k:\n  - c  # old\n", ["b", "c"], "k:\n  - b\n  - c  # old\n"),
+        ("k:\n- a  # why\n- 'b #1'\n- c\n", ["c"], "k:\n# why\n- c\n"),
+        ("k: >-  # why\n  a # b\n", "c", "# why\nk: c\n"),
+        ("k: [a,  # why\n  b]  # all\n", ["b"], "# why\nk: [b]  # all\n"),
+    ],
+)
+def test_no_comment_goes_with_a_value(text, new, expected):
+    assert spliced(text, [yaml.safe_load(text)], [{"k": new}]) == expected

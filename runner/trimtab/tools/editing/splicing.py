@@ -68,7 +68,7 @@ def spliced(text: str, old: list[Any], new: list[Any]) -> str:
         place = next(_MARKER.finditer(text)).start()
         splices = [_Splice(place, place, "---\n".join(map(dump, new)))]
     parts, done = [], 0
-    for splice in sorted(splices, key=lambda each: each.start):
+    for splice in sorted(splices, key=lambda each: (each.start, each.end)):
         parts += [text[done : splice.start], splice.text]
         done = splice.end
     return "".join([*parts, text[done:]])
@@ -80,7 +80,8 @@ class _Source:
         events = iter(yaml.parse(text, yaml.SafeLoader))
         roots = [self._read(e, events) for e in events if isinstance(e, yaml.NodeEvent)]
         self.roots = [root for root in roots if root.end > root.start]
-        self._style = self._style_of([node for root in self.roots for node in root.walk()])
+        nodes = [node for root in self.roots for node in root.walk()]
+        self._style, self._without_scalars = self._style_of(nodes), self._blanked(nodes)
 
     def _read(self, event: Any, events: Iterator[Any]) -> _Node:
         node = _Node(event, event.start_mark.index, event.end_mark.index)
@@ -106,6 +107,14 @@ class _Source:
             has_inline_lists=any(n.children and not (n.is_block or n.is_mapping) for n in nodes),
         )
 
+    def _blanked(self, nodes: list[_Node]) -> str:
+        """Return the text with spaces for its scalars, so that each # in it starts a comment."""
+        characters = list(self._text)
+        for node in (each for each in nodes if isinstance(each.event, yaml.ScalarEvent)):
+            start = self._line_end(node.start) if node.event.style in ("|", ">") else node.start
+            characters[start : node.end] = re.sub(".", " ", self._text[start : node.end])
+        return "".join(characters)
+
     def fit(self, node: _Node, old: Any, new: Any, key: _Node | None = None) -> Iterator[_Splice]:
         """`key` is the node's own, if it is in a block mapping."""
         if same(old, new) or isinstance(node.event, yaml.AliasEvent):
@@ -116,7 +125,11 @@ class _Source:
             splices = self._fit_list(node, old, new)
         else:
             splices = None
-        yield from [self._replace(node, new, key)] if splices is None else splices
+        if splices is None:
+            splice = self._replace(node, new, key)
+            line = splice.start - self._column(splice.start)
+            splices = [_Splice(line, line, self._comments(splice.start, node.end)), splice]
+        yield from splices
 
     def _fit_mapping(
         self, node: _Node, old: dict[Any, Any], new: dict[Any, Any]
@@ -142,18 +155,30 @@ class _Source:
             return [
                 s for each in zip(node.children, old, new, strict=True) for s in self.fit(*each)
             ]
-        splices, kept = [], 0
+        splices, kept, line = [], 0, node.children[0].start - self._column(node.children[0].start)
         for child, item in zip(node.children, old, strict=True):
-            if kept < len(new) and same(item, new[kept]):
-                kept += 1
-            elif node.is_block:
+            index = next((i for i in range(kept, len(new)) if same(item, new[i])), None)
+            if index != kept and not node.is_block:
+                return None
+            if index is None:
                 splices.append(self._remove(child.start, child.end))
             else:
-                return None
+                if before := new[kept:index]:
+                    text = indent(dump(before, self._style), self._column_of(node))
+                    splices.append(_Splice(line, line, text))
+                kept = index + 1
+            line = self._line_end(child.end) + 1
         return [*splices, self._append(node, new[kept:])] if new[kept:] else splices
 
     def _remove(self, start: int, end: int) -> _Splice:
-        return _Splice(start - self._column(start), self._line_end(end) + 1, "")
+        end = self._line_end(end) + 1
+        return _Splice(start - self._column(start), end, self._comments(start, end))
+
+    def _comments(self, start: int, end: int) -> str:
+        """Return the comments of a part that goes, each on a line of its own."""
+        found = re.findall("#.*", self._without_scalars[start:end])
+        line = self._text[start - self._column(start) : start]
+        return indent("".join(f"{each}\n" for each in found), len(line) - len(line.lstrip()))
 
     def _append(self, node: _Node, added: Any) -> _Splice:
         last = node.children[-1]
