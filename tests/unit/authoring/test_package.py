@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from trimtab.errors import TrimtabError
+from trimtab.model.rights import Permission, Scope, Sort, Use
+from trimtab.model.rights_file import RightsFile
 from trimtab.tools.package.scopes import split_by_scope
 from trimtab.tools.sandbox.binaries import install
 
@@ -136,6 +138,26 @@ def test_recorded_rights_replace_the_project_s(kustomized):
     package(kustomized)
     objects = load(kustomized.folder / "dist/all.yaml")
     assert (holders(objects, "pods"), holders(objects, "secrets")) == (["*"], home)
+
+
+def test_an_operator_of_one_namespace_keeps_what_it_used_outside(kustomized):
+    watched = "{name: WATCH_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}"
+    kustomized.replace("config/operator.yaml", " env:\n", f" env:\n            - {watched}\n")
+    uses = [
+        Use(Permission("get", "", "pods"), Sort.TASK, "Look", Scope.RESOURCE, "shop"),
+        Use(Permission("get", "", "services"), Sort.TASK, "Ask", Scope.OTHER, "kube-system"),
+        Use(Permission("list", "", "endpoints"), Sort.TASK, "Count", Scope.CLUSTER),
+    ]
+    kustomized.write("r.yaml", RightsFile().text_with(uses))
+    out = kustomized.folder / "dist"
+    forms = (f"--chart={out}/chart", f"--manifests={out}/all.yaml", f"--rights={out.parent}/r.yaml")
+    kustomized.run("package", "--image=example.com/a:1", "--version=1.0.0", *forms)
+    for objects, home in (
+        (load(out / "all.yaml"), "site-operator-system"),
+        (rendered(kustomized), "123"),
+    ):
+        expected = {"pods": [home], "services": ["kube-system"], "endpoints": ["*"]}
+        assert {name: holders(objects, name) for name in expected} == expected
 
 
 def test_a_rerun_follows_the_project_and_spares_edits(kustomized):

@@ -1,12 +1,15 @@
 """Makes a release's rights no wider than they need be."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from trimtab.errors import TrimtabError
-from trimtab.model.rights_file import OWN_RULES
+from trimtab.model.rights import Permission, Scope, permissions_in
+from trimtab.model.rights_file import MORE, OWN_RULES, in_order
 from trimtab.tools.check import rbac
 from trimtab.tools.check.documents import get
 from trimtab.tools.check.manifests import Manifest
+from trimtab.tools.check.recorded import Record
 from trimtab.tools.check.usage import Usage
 from trimtab.tools.check.workload import OWN_NAMESPACE
 from trimtab.tools.package.release import Release
@@ -31,11 +34,15 @@ def grant_only(release: Release, recording: Path) -> None:
             "aggregated, in a third namespace or not in the project. Unbind it, or edit the "
             "project's RBAC by what `trimtab check --rights` lists."
         )
+    elsewhere: dict[str | None, list[Rule]] = {}
+    if not stays_wide:
+        others, elsewhere = _by_place_of_use(others, Record.read(recording))
     # The recording may have been made with other flags than the Deployment's.
     needs = release.needs()
     at_home = [need for need in needs if need.resource == "leases" or need.by_apply]
     own += lacking([*own, *others], at_home)
-    others += lacking(others, (need for need in needs if need not in at_home))
+    everywhere = elsewhere.pop(None, [])
+    others += lacking([*others, *everywhere], (need for need in needs if need not in at_home))
     gone = [each for grant in grants for each in (grant.role, grant.binding)]
     release.manifests = [each for each in release.manifests if each not in gone]
 
@@ -43,10 +50,35 @@ def grant_only(release: Release, recording: Path) -> None:
     home = release.home if elected_in in ("", OWN_NAMESPACE) or "$" in elected_in else elected_in
     _grant(release, f"{release.name}-leases", own, home)
     local, wide = ([], others) if stays_wide else split_by_scope(others, release.crds)
-    _grant(release, release.name, wide, None)
+    _grant(release, release.name, [*wide, *everywhere], None)
+    for place, rules in elsewhere.items():
+        _grant(release, f"{release.name}-elsewhere", rules, place)
     for namespace in release.settings.namespaces:
         is_home = namespace in ("", OWN_NAMESPACE)
         _grant(release, release.name, local, release.home if is_home else namespace)
+
+
+def _by_place_of_use(
+    rules: list[Rule], record: Record
+) -> tuple[list[Rule], dict[str | None, list[Rule]]]:
+    """Return what was used beside a resource, and the rest by namespace. None is cluster-wide."""
+    near = {use.permission for use in record.uses if use.scope in (Scope.RESOURCE, Scope.OWN)}
+    far: dict[str, set[Permission]] = defaultdict(set)
+    for use in record.uses:
+        if use.scope in (Scope.OTHER, Scope.CLUSTER):
+            far["" if use.namespace == MORE else use.namespace].add(use.permission)
+    local = []
+    for rule in rules:
+        verbs = {each.verb for each in permissions_in(rule) if each in near}
+        local += [rule | {"verbs": in_order(verbs)}] if verbs else []
+    return local, {place or None: _as_rules(far[place]) for place in sorted(far)}
+
+
+def _as_rules(permissions: set[Permission]) -> list[Rule]:
+    return [
+        each.rule(in_order(p.verb for p in permissions if p.subject == each))
+        for each in sorted({permission.subject for permission in permissions})
+    ]
 
 
 def keep_own_rights_at_home(release: Release) -> None:

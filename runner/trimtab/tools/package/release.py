@@ -7,6 +7,7 @@ from typing import Self
 
 from trimtab.config.settings import Settings
 from trimtab.errors import TrimtabError
+from trimtab.model.rights import RBAC
 from trimtab.tools.check import documents, rbac
 from trimtab.tools.check.crds import crd_of
 from trimtab.tools.check.documents import get, items, mappings, text_at
@@ -94,7 +95,7 @@ class Release:
         A cluster-scoped resource's dependents may be anywhere, and whoever grants a right in all
         namespaces must hold it there.
         """
-        grant = rbac.Need("rbac.authorization.k8s.io", "clusterrolebindings", "create", "", "")
+        grant = rbac.Need(RBAC, "clusterrolebindings", "create", "", "")
         watched = [
             (watch, crd_of(watch, self.manifests)) for watch, _ in self.project.watches.entries
         ]

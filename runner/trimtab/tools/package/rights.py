@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.errors import TrimtabError
+from trimtab.model.rights import RBAC
 from trimtab.model.rights_file import OWN_RULES
 from trimtab.tools.check import documents, rbac
 from trimtab.tools.check.documents import UnreadableError, items, mappings, place_of, text_at
 from trimtab.tools.package.scopes import Rule
 
 Object = dict[str, Any]
-
-_RBAC = "rbac.authorization.k8s.io"
 
 
 @dataclass
@@ -65,12 +64,12 @@ def granting(
         return
     kind = "ClusterRole" if namespace is None else "Role"
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
-    yield {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": dict(metadata), "rules": rules}
+    yield {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": dict(metadata), "rules": rules}
     yield {
-        "apiVersion": f"{_RBAC}/v1",
+        "apiVersion": f"{RBAC}/v1",
         "kind": f"{kind}Binding",
         "metadata": metadata,
-        "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": name},
+        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
         "subjects": [account],
     }
 
