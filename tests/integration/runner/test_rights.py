@@ -152,6 +152,58 @@ def test_a_life_is_recorded_and_then_lived_under_that_record(project, cluster):
     )
 
 
+IMPLYING = """
+- name: Run a command
+  kubernetes.core.k8s_exec:
+    {namespace: "{{ ansible_operator_meta.namespace }}", pod: none, container: none, command: date}
+  register: said
+  failed_when: "'404 Not Found' not in said.msg"
+- name: Bind an aggregated role
+  kubernetes.core.k8s:
+    definition:
+      - {apiVersion: v1, kind: ConfigMap, metadata: "{{ own }}"}
+      - apiVersion: rbac.authorization.k8s.io/v1
+        kind: ClusterRole
+        metadata: {name: "{{ own.name }}"}
+        aggregationRule: {clusterRoleSelectors: [{matchLabels: {for: "{{ own.name }}"}}]}
+      - apiVersion: rbac.authorization.k8s.io/v1
+        kind: RoleBinding
+        metadata: "{{ own }}"
+        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ own.name }}"}
+  vars: {own: "{{ ansible_operator_meta }}"}
+- name: Change the owners
+  kubernetes.core.k8s_json_patch:
+    kind: ConfigMap
+    name: "{{ ansible_operator_meta.name }}"
+    namespace: "{{ ansible_operator_meta.namespace }}"
+    patch: [{op: add, path: /metadata/ownerReferences/0/controller, value: true}]
+"""
+
+
+@pytest.mark.slow
+def test_exec_owners_and_aggregation_are_recorded_for_the_next_resource_too(project, cluster):
+    project.watch(IMPLYING, watchDependentResources=False)
+
+    def serve_one(operator):
+        operator.wait_success(thing := project.create())
+        assert operator.stop() == 0
+        cluster.delete(thing)
+
+    file = project.directory / "rights.yaml"
+    serve_one(project.start(f"--record-rights={file}"))
+    rules = yaml.safe_load(file.read_text())["rules"]
+    assert {each for entry in rules for each in permissions_in(entry)} >= {
+        Permission("get", "", "pods/exec"),
+        Permission("create", "", "pods/exec"),
+        Permission("delete", "", "configmaps"),
+        Permission("escalate", RBAC, "clusterroles"),
+        Permission("bind", RBAC, "clusterroles"),
+    }
+    cluster.grant(account := cluster.new_account(project.namespace), rules)
+    kubeconfig = cluster.kubeconfig_for(account, project.directory / "kubeconfig")
+    serve_one(project.start(kubeconfig=kubeconfig))
+
+
 PAGE = """
 - kubernetes.core.k8s:
     definition: {apiVersion: v1, kind: ConfigMap, metadata: "{{ ansible_operator_meta }}"}

@@ -100,18 +100,20 @@ class RecordingClient(RunClient):
             place = f"namespaces/{quote(home, safe='')}/" if home else ""
             found = await self._peek(f"/apis/{RBAC}/v1/{place}{plural}/{quote(name, safe='')}")
             if not (found and ((home, name) in self._roles_written or _is_of(self._owner, found))):
-                # A role that is yet to be made, and is named after its resource, has no fixed name.
-                varies = found is None and any(p and p in name for p in self._owner.key[1:])
-                bind = Permission("bind", RBAC, plural, "" if varies else name)
-                return [(bind, Sort.TASK, namespace)]
+                fixed = self._if_fixed(name) if found is None else name
+                return [(Permission("bind", RBAC, plural, fixed), Sort.TASK, namespace)]
             role = found
         else:
             self._roles_written.add((namespace, written["metadata"].get("name", "")))
         if role.get("aggregationRule"):  # its rules are others' to choose
-            verb, name = ("bind", role["metadata"]["name"]) if reference else ("escalate", "")
+            verb, name = ("bind", self._if_fixed(name)) if reference else ("escalate", "")
             return [(Permission(verb, RBAC, "clusterroles", name), Sort.TASK, namespace)]
         granted = (each for rule in role.get("rules") or () for each in permissions_in(rule))
         return [(each, Sort.GRANT, "" if each.url else namespace) for each in granted]
+
+    def _if_fixed(self, name: str) -> str:
+        """A role that is made for a resource, and named after it, has another name for the next."""
+        return "" if any(part and part in name for part in self._owner.key[1:]) else name
 
 
 async def to_block(discovery: Discovery, obj: Object, had: list[Object]) -> list[Permission]:
