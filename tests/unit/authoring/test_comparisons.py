@@ -158,3 +158,13 @@ def test_since_a_commit(kustomized):
     kustomized.expect(finding, since="HEAD")
     with pytest.raises(TrimtabError, match="no such commit"):
         kustomized.findings(since="--output=x")
+
+
+def test_a_first_schema_is_said_to_be_the_resource_s():
+    def crd(**version):
+        spec = {"versions": [{"name": "v1", "storage": True, **version}]}
+        return [Manifest({"metadata": {"name": "things.example.com"}, "spec": spec})]
+
+    typed = crd(schema={"openAPIV3Schema": {"type": "object"}})
+    (found,) = compare(crd(), typed, "v0.1.0", Place(CRD))
+    assert "in v1, the resource took any value" in found.message

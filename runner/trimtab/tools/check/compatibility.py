@@ -85,17 +85,18 @@ def _narrowing(old: Any, new: Any, path: str) -> Iterator[Finding]:
         return
     # The operator writes the status anew. What an open object held, nobody can say.
     is_sure = not path.startswith("status") and old is not schemas.ANYTHING
+    subject = path or "the resource"
     if not _types(old) <= _types(new):
         if old is not schemas.ANYTHING:
-            change = f"{path} changed its type to {' or '.join(sorted(_types(new) - {'null'}))}"
+            change = f"{subject} changed its type to {' or '.join(sorted(_types(new) - {'null'}))}"
             yield _finding(place_of(new, "type"), "error" if is_sure else "warning", change)
             return
-        change = f"{path} took any value, and now has a schema"
+        change = f"{subject} took any value, and now has a schema"
         yield _finding(place_of(new), "warning", change, "Make sure that stored values fit it.")
         return
     for keyword, is_certain, change in _tightened(old, new):
         severity: Severity = "error" if is_sure and is_certain else "warning"
-        yield _finding(place_of(new, keyword), severity, f"{path or 'the resource'} {change}")
+        yield _finding(place_of(new, keyword), severity, f"{subject} {change}")
     if "items" in old or "items" in new:
         yield from _narrowing(schemas.item(old), schemas.item(new), f"{path}[]")
     elif "object" in _types(old):
