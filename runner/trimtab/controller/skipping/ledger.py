@@ -7,8 +7,9 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 
+from trimtab.config.needs import RECEIPTS_KEY
 from trimtab.controller.skipping.receipt import Receipt
-from trimtab.controller.skipping.store import KEY_NAME, RECEIPT_PREFIX, Store
+from trimtab.controller.skipping.store import RECEIPT_PREFIX, Store
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.route import Fence
 from trimtab.model.objects import GVK, Key
@@ -93,7 +94,7 @@ class Ledger:
                 self._warnings.warn_once(
                     "skipUnchanged cannot keep its receipts, so resources are played. In the "
                     "operator's namespace, allow list, create and delete on Leases, and get, "
-                    f"create and patch on the Secret {KEY_NAME}",
+                    f"create and patch on the Secret {RECEIPTS_KEY}",
                     error=str(error),
                 )
             return False

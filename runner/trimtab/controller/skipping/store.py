@@ -22,7 +22,6 @@ from trimtab.model import objects
 from trimtab.model.answers import digest
 from trimtab.model.objects import GVK, Key, Object
 
-KEY_NAME = RECEIPTS_KEY
 RECEIPT_PREFIX = "trimtab-receipt-"
 _KIND, _RESOURCE, _RECEIPT = "trimtab/receipt-of", "trimtab/resource", "trimtab/receipt"
 _KEY_BYTES, _NONCE_BYTES = 32, 12
@@ -33,7 +32,7 @@ class Store:
         """`operator` tells this one's receipts from those of others in the namespace."""
         self._client, self._operator = client, operator
         self._leases = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        self._secret = f"/api/v1/namespaces/{namespace}/secrets/{KEY_NAME}"
+        self._secret = f"/api/v1/namespaces/{namespace}/secrets/{RECEIPTS_KEY}"
         self._cipher: AESGCM | None = None
         self._owner: Object = {}
 
@@ -42,9 +41,9 @@ class Store:
         secret = await self._client.find(self._secret) or await self._make_key(fence)
         key = base64.b64decode((secret.get("data") or {}).get("key", ""))
         if len(key) != _KEY_BYTES:
-            raise ApiError(422, f"the Secret {KEY_NAME} holds no key of ours. Delete it")
+            raise ApiError(422, f"the Secret {RECEIPTS_KEY} holds no key of ours. Delete it")
         self._cipher = AESGCM(key)
-        self._owner = {"apiVersion": "v1", "kind": "Secret", "name": KEY_NAME}
+        self._owner = {"apiVersion": "v1", "kind": "Secret", "name": RECEIPTS_KEY}
         self._owner["uid"] = objects.uid(secret)
 
     def seal(self, key: Key, receipt: Receipt) -> str:
@@ -100,7 +99,7 @@ class Store:
         secret = {
             "apiVersion": "v1",
             "kind": "Secret",
-            "metadata": {"name": KEY_NAME},
+            "metadata": {"name": RECEIPTS_KEY},
             "immutable": True,  # so that of two replicas that race, the second is refused
             "data": {"key": base64.b64encode(secrets.token_bytes(_KEY_BYTES)).decode()},
         }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from trimtab.controller.skipping.store import KEY_NAME
+from trimtab.config.needs import RECEIPTS_KEY
 from trimtab.tools.check.documents import items, text_at
 
 Rule = dict[str, Any]
@@ -56,7 +56,7 @@ def split_own(rules: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
     group, own, rest = "coordination.k8s.io", list[Rule](), list[Rule]()
     for rule in rules:
         groups, resources = items(rule, "apiGroups"), items(rule, "resources")
-        if (resources, items(rule, "resourceNames")) == (["secrets"], [KEY_NAME]):
+        if (resources, items(rule, "resourceNames")) == (["secrets"], [RECEIPTS_KEY]):
             own.append(rule)
             continue
         if group not in groups or not {"leases", _ALL} & set(resources):

@@ -4,13 +4,12 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from trimtab.config.watch import Watch
+from trimtab.controller.watch.stream import list_pages
 from trimtab.errors import TrimtabError
 from trimtab.kube.client import Client
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.errors import ApiError
 from trimtab.model.objects import Key, Object
-
-_PAGE = "500"
 
 
 @dataclass(frozen=True)
@@ -48,16 +47,11 @@ class Chooser:
             raise TrimtabError(f'WATCH_NAMESPACE leaves out the namespace "{namespace}".')
 
     async def _listed(self, path: str, selector: str) -> AsyncIterator[Object]:
-        query = {"labelSelector": selector, "limit": _PAGE}
-        while True:
-            try:
-                page = await self.client.get(path, **query)
-            except ApiError as error:
-                if error.status == 403 and "at the cluster scope" in str(error):
-                    raise TrimtabError(f"{error}. Choose a namespace with -n.") from None
-                raise
-            for obj in page["items"] or ():
-                yield obj
-            if not (more := page["metadata"].get("continue")):
-                return
-            query["continue"] = more
+        try:
+            async for page in list_pages(self.client, path, {"labelSelector": selector}):
+                for obj in page["items"]:
+                    yield obj
+        except ApiError as error:
+            if error.status == 403 and "at the cluster scope" in str(error):
+                raise TrimtabError(f"{error}. Choose a namespace with -n.") from None
+            raise
