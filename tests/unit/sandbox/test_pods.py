@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from ansible_collections.trimtab.k8s.plugins.module_utils._router.trial_objects import TRIAL_OF
 from trimtab.tools.sandbox.pods import kubelet
 from trimtab.tools.sandbox.pods.fate import Fate, natural_lifetime
 from trimtab.tools.sandbox.pods.steps import Write
@@ -46,6 +47,14 @@ def is_ready(pod):
 )
 def test_a_bare_pod_runs_as_long_as_its_command_suggests(command, seconds):
     assert natural_lifetime(new_pod(*command.split(" "))) == seconds
+
+
+def test_a_routers_trial_pod_outlives_other_pods_of_jobs():
+    pod = new_pod(policy="OnFailure")
+    pod["metadata"]["ownerReferences"] = [{"kind": "Job"}]
+    assert natural_lifetime(pod) == 2
+    pod["metadata"]["labels"] = {TRIAL_OF: "router"}
+    assert natural_lifetime(pod) == math.inf
 
 
 def test_a_bare_pod_starts_runs_and_succeeds():

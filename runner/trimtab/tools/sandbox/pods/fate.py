@@ -8,6 +8,7 @@ from trimtab.model.objects import Object, annotations
 
 ANNOTATION = "trimtab/simulate"
 
+_TRIAL_ROUTER = "trimtab/trial-of"  # a label; its Job only bounds its life
 _JOB_SECONDS = 2
 _BARE_POD_SECONDS = 15  # a role that polls every 5 s sees it running
 _IDLES = re.compile(
@@ -39,7 +40,7 @@ def ordered_fate(pod: Object, namespace: Object) -> Fate | None:
 def natural_lifetime(pod: Object) -> float:
     """Return for how many seconds a pod runs before it succeeds."""
     spec = pod["spec"]
-    if spec["restartPolicy"] == "Always":
+    if spec["restartPolicy"] == "Always" or _TRIAL_ROUTER in pod["metadata"].get("labels", ()):
         return math.inf
     if any(owner["kind"] == "Job" for owner in pod["metadata"].get("ownerReferences", ())):
         return _JOB_SECONDS
