@@ -147,7 +147,8 @@ options:
     description:
       - For V(haproxy), serve only the Routes that this selector, or dictionary of labels, selects.
       - V(*) says that every Route is meant, those of other routers too. An empty value is refused,
-        and so is none at all if a router in O(alongside) has one.
+        and so is none at all if a router in O(alongside) has one. A run that would open such an
+        omission with a running router is refused too, if they share a namespace or a Route.
     type: raw
   namespace_labels:
     description: Like O(route_labels), for the labels of the Routes' namespaces.
@@ -168,8 +169,8 @@ options:
   env:
     description:
       - More environment variables for the router. They override those of other options.
-      - A known variable with a bad value is refused. So is C(TRAEFIK_*), which would have no
-        effect.
+      - A known variable with a bad value is refused. So are, for V(traefik), C(TRAEFIK_*) and
+        HAProxy's variables, which would have no effect.
     type: dict
   edits:
     description:

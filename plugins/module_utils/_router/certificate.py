@@ -73,18 +73,27 @@ def checked(cert: Source, key: Source, ca: Source | None, now: datetime) -> KeyP
     _require_library()
     private_key = _private_key(key)
     chain = _certificates(cert)
-    leaves = [each for each in chain if each.public_key() == private_key.public_key()]
-    if not leaves:
-        raise InputError(
-            f"{key.origin}: this is not the key of {cert.origin}, "
-            f"whose subject is {chain[0].subject.rfc4514_string()}"
-        )
-    leaf = leaves[0]
+    leaf = _leaf(chain, private_key, cert, key)
     if leaf.not_valid_after_utc < now:
         raise InputError(f"{cert.origin}: it expired on {leaf.not_valid_after_utc:%Y-%m-%d}")
     # HAProxy wants the leaf first, wherever the file had it.
     chain = [*dict.fromkeys([leaf, *chain, *(_certificates(ca) if ca else ())])]
     _check_chain(chain, (ca or cert).origin)
+    return _pair(chain, private_key)
+
+
+def as_loaded(cert: Source, key: Source) -> KeyPair | None:
+    """Return a pair as a router loads it, which minds neither its dates nor its chain.
+
+    What cannot be read here is left to the router to judge.
+    """
+    if not HAS_CRYPTOGRAPHY:
+        return None
+    try:
+        private_key, chain = _private_key(key), _certificates(cert)
+    except InputError:
+        return None
+    _leaf(chain, private_key, cert, key)
     return _pair(chain, private_key)
 
 
@@ -94,10 +103,10 @@ def weaknesses(pair: KeyPair) -> Iterator[tuple[Weakness, str]]:
         needed = 224 if isinstance(key, ec.EllipticCurvePublicKey) else 2048
         if (bits := getattr(key, "key_size", needed)) < needed:
             text = f"the key of {subject} is too weak: {bits} bits, not {needed} or more"
-            yield Weakness.KEY, f"certificate: {text}"
+            yield Weakness.KEY, text
         if (digest := _broken_digest(each)) and not _is_root(each):
             text = f"{subject} is signed with {digest}, as only a root may be. Have it issued anew"
-            yield Weakness.SIGNATURE, f"certificate: {text}"
+            yield Weakness.SIGNATURE, text
 
 
 def self_signed(names: Sequence[str], now: datetime) -> KeyPair:
@@ -118,6 +127,18 @@ def self_signed(names: Sequence[str], now: datetime) -> KeyPair:
         .sign(key, hashes.SHA256())
     )
     return _pair([certificate], key)
+
+
+def _leaf(
+    chain: Sequence[x509.Certificate], private_key: Any, cert: Source, key: Source
+) -> x509.Certificate:
+    for each in chain:
+        if each.public_key() == private_key.public_key():
+            return each
+    raise InputError(
+        f"{key.origin}: this is not the key of {cert.origin}, "
+        f"whose subject is {chain[0].subject.rfc4514_string()}"
+    )
 
 
 def _check_chain(chain: Sequence[x509.Certificate], origin: str) -> None:

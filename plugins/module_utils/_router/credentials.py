@@ -12,7 +12,7 @@ from datetime import datetime
 
 from .._rules.errors import InputError
 from .._rules.objects import Object, Ref, dig
-from .certificate import KeyPair, Source, checked, self_signed
+from .certificate import KeyPair, Source, as_loaded, checked, self_signed
 from .model import Router, is_managed
 
 REVISION = "trimtab/revision"
@@ -36,6 +36,13 @@ def certificate_secret(
     if live and not is_managed(live) and _holds(live, data):
         return None
     return _secret(router.metadata("-certs"), annotations, "kubernetes.io/tls", data, live)
+
+
+def kept_certificate(secret: Object) -> KeyPair | None:
+    """Return the pair of a Secret that is used as it is, or refuse one that does not match."""
+    cert = _source(secret, "tls.crt")
+    has_key = "PRIVATE KEY" in cert.text  # HAProxy's controller then passes over tls.key.
+    return as_loaded(cert, cert if has_key else _source(secret, "tls.key"))
 
 
 def check_stats_login(username: str | None, password: str | None) -> None:
@@ -70,11 +77,15 @@ def stats_secret(
 
 
 def _still_good(live: Object | None, now: datetime) -> KeyPair | None:
-    cert, key = (Source(_value(live, n).decode("latin-1"), n) for n in ("tls.crt", "tls.key"))
     with suppress(InputError):
-        pair = checked(cert, key, None, now)
+        pair = checked(_source(live, "tls.crt"), _source(live, "tls.key"), None, now)
         return None if pair.expires_soon(now) else pair
     return None
+
+
+def _source(secret: Object | None, key: str) -> Source:
+    name = dig(secret, "metadata", "name")
+    return Source(_value(secret, key).decode("latin-1"), f"{key} of the Secret {name}")
 
 
 def _holds(secret: Object | None, values: Mapping[str, bytes]) -> bool:

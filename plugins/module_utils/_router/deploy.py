@@ -68,6 +68,8 @@ class _Installation:
         self.preflight.check_ownership(own)
         steps = self._applier().plan([*shared, *own])
         changes = {s.ref: s.change for s in steps if s.change.action != "unchanged"}
+        if self.ref in changes:
+            self.preflight.check_kept_certificate(own)
         self.preflight.check_placement(changing=self.ref in changes)
         trial.sweep(self.task, self.router.name, self.router.namespace)
         written: Sequence[Change] = ()
@@ -122,9 +124,13 @@ class _Installation:
     def _await_service(self, applier: Applier, old: set[Ref], new_secret: bool) -> dict[str, Any]:
         applier.waiter.until_ready([self.ref])
         pods = self._serving_pods()
-        self.examiner.until_content([pod for pod in pods if Ref.of(pod) not in old], are_new=True)
+        self.examiner.require_clean_logs(
+            [pod for pod in pods if Ref.of(pod) not in old], are_new=True
+        )
         if not new_secret:  # Until that reaches them, they may rightly complain of the old one.
-            self.examiner.until_content([pod for pod in pods if Ref.of(pod) in old], are_new=False)
+            self.examiner.require_clean_logs(
+                [pod for pod in pods if Ref.of(pod) in old], are_new=False
+            )
         if self.workload.deployment["spec"]["replicas"]:
             applier.waiter.until_ready(self.router.program.awaited(self.workload))
         if not self.verifies:

@@ -42,7 +42,7 @@ class Examiner:
             for each in evidence.examine(client, obj)
         ]
 
-    def until_content(
+    def require_clean_logs(
         self, pods: Sequence[Object], *, are_new: bool, grace: float | None = None
     ) -> None:
         """Raise RolloutError if an error stands in the log of a ready pod for `grace` seconds."""

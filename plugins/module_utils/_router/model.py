@@ -122,6 +122,8 @@ class Program(ABC):
     type: ClassVar[str]
     options: ClassVar[Collection[str]]
     """The options that it honours, of those that some type does not."""
+    variables: ClassVar[str] = ""
+    """A pattern for the variables that it alone reads, which other types refuse in `env`."""
     component: ClassVar[str]
     """What `${component}` stands for in an image."""
     default_image: ClassVar[str] = ""

@@ -108,6 +108,12 @@ def parse_router(params: Mapping[str, Any]) -> Router:
         for name in given
         if name not in program.options
     ]
+    problems += [
+        f"env: the type {program.type} cannot honour {name}, which is for {other.type}"
+        for name in params["env"] or ()
+        for other in PROGRAMS.values()
+        if other is not program and other.variables and re.fullmatch(other.variables, name)
+    ]
     edits = [checked(None, parse_edit, *pair) for pair in enumerate(params["edits"] or ())]
     account, domain = params["service_account"], params["domain"]
     router = Router(

@@ -12,7 +12,7 @@ from .._task.task import Task
 from . import credentials, manifests, survey
 from .certificate import KeyPair, weaknesses
 from .manifests import LEVELS, POD_SECURITY
-from .model import Router, Site, container_of
+from .model import Router, Site, Workload, container_of
 from .ownership import trespasses
 from .placement import Findings, assess
 from .programs import program_in
@@ -24,14 +24,22 @@ def check_input(task: Task, router: Router, certificate: KeyPair | None, now: da
     workload = build_workload(router)
     warnings = router.program.check(workload)
     credentials.check_stats_login(task.params["stats_username"], task.params["stats_password"])
-    problems: list[str] = []
-    for weakness, text in weaknesses(certificate) if certificate else ():
-        (warnings if router.program.tolerates(weakness, workload.image) else problems).append(text)
-    refuse(problems)
+    warnings += _check_strength(workload, certificate, "certificate")
     for text in warnings:
         task.warn(f"Router {router.namespace}/{router.name}: {text}")
     if certificate and certificate.expires_soon(now):
         task.warn(f"The certificate of {router} expires on {certificate.expires:%Y-%m-%d}")
+
+
+def _check_strength(workload: Workload, pair: KeyPair | None, origin: str) -> list[str]:
+    """Refuse a certificate that is too weak for the image, and return warnings."""
+    problems: list[str] = []
+    warnings: list[str] = []
+    for weakness, text in weaknesses(pair) if pair else ():
+        is_tolerated = workload.router.program.tolerates(weakness, workload.image)
+        (warnings if is_tolerated else problems).append(f"{origin}: {text}")
+    refuse(problems)
+    return warnings
 
 
 class Preflight:
@@ -75,6 +83,14 @@ class Preflight:
                 if ref in refs
             ]
         refuse(problems)
+
+    def check_kept_certificate(self, written: Sequence[Object]) -> None:
+        """New pods must also load a certificate that this run does not write."""
+        ref = Ref("v1", "Secret", f"{self._router.name}-certs", self._router.namespace)
+        if ref not in map(Ref.of, written) and (secret := self._client.get(ref)):
+            pair = credentials.kept_certificate(secret)
+            for text in _check_strength(self.workload, pair, str(ref)):
+                self._warn(text)
 
     def check_placement(self, *, changing: bool) -> None:
         deployment = self.workload.deployment

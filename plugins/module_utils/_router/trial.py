@@ -89,10 +89,10 @@ class Trial:
         try:
             with _exiting_on_signals(), self._job_kept_alive():
                 pod = self._await_pod(Deadline(self._task.params["timeout"]))
-                self._examiner.until_content([pod], are_new=True)
+                self._examiner.require_clean_logs([pod], are_new=True)
                 if obstacle := self._obstacle(namespace) or self._request(Ref.of(pod)):
                     time.sleep(_SETTLING_SECONDS)
-                self._examiner.until_content([pod], are_new=True)
+                self._examiner.require_clean_logs([pod], are_new=True)
                 self._await_pod(Deadline(self._grace))  # It may have crashed since.
         except RolloutError as error:
             message = f"The update failed its trial, so the router was left as it was.\n{error}"
@@ -206,7 +206,7 @@ class Trial:
         return ""
 
     def _unanswered(self, pod: Ref, what: str) -> RolloutError:
-        self._examiner.until_content(_pods(self._client, self._job), are_new=True, grace=0)
+        self._examiner.require_clean_logs(_pods(self._client, self._job), are_new=True, grace=0)
         text = f"it runs, but {what}. {UNKNOWN}"
         return failure(pod, Finding("not_serving", "Running", text, "", pod=pod.name))
 

@@ -7,7 +7,7 @@ import pytest
 
 from support.cluster import Refused, unique
 from support.collection import actions
-from support.router import OLD_IMAGE, put, set_variable
+from support.router import OLD_IMAGE, certificate, put, set_variable
 from support.waiting import eventually
 from trimtab.system.certificates import issue, new_authority
 
@@ -126,6 +126,34 @@ def test_what_cannot_work_is_refused_before_any_write(cluster, namespace, deploy
     assert words in result["msg"]
     assert not result["changed"]
     assert contents(cluster, namespace) == {}
+
+
+def test_a_second_call_may_not_publish_the_routes_of_the_first(cluster, namespace, deploy):
+    internal = {"name": "internal", "host_network": False, "route_labels": f"for={namespace}"}
+    public = {"namespace": cluster.new_namespace(), "check_mode": True}
+    deploy(**internal)
+    try:
+        assert "router has no route_labels" in deploy(fails=True)["msg"]
+        assert any(f"for={namespace}" in text for text in deploy(**public)["warnings"])
+        header = {"name": "payroll", "labels": {"for": namespace}}
+        route = {"apiVersion": "route.openshift.io/v1", "kind": "Route", "metadata": header}
+        cluster.apply(route | {"spec": {"to": {"name": "web"}}}, namespace)
+        assert f"for={namespace}" in deploy(**public, fails=True)["msg"]
+        assert deploy(**public, route_labels="*")["changed"]
+    finally:
+        deploy(name="internal", state="absent")  # Other tests deploy routers with no selector.
+
+
+def test_a_certificate_that_is_used_as_it_is_must_load(cluster, namespace, deploy):
+    weak = certificate(bits=1024)
+    for key, words in ((weak["key"], "too weak"), (certificate()["key"], "not the key of")):
+        data = {"tls.crt": weak["cert"], "tls.key": key}
+        tls = {"metadata": {"name": "router-certs"}, "stringData": data}
+        cluster.apply({"apiVersion": "v1", "kind": "Secret", **tls}, namespace)
+        message = deploy(fails=True)["msg"]
+        assert words in message
+        assert "router-certs" in message
+    assert list(contents(cluster, namespace)) == [("Secret", "router-certs")]
 
 
 def test_a_namespace_that_forbids_host_ports_is_refused(cluster, deploy):

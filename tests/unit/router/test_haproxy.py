@@ -1,5 +1,7 @@
 """What HAProxy would refuse, whose Routes a router serves, and what its log says."""
 
+import re
+
 import pytest
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._router.haproxy import log, shards
@@ -19,6 +21,9 @@ def warnings(**options):
         ("ROUTER_CIPHERS", "TLS_AES_128_GCM_SHA256", "belong in ROUTER_CIPHERSUITES"),
         ("ROUTER_CIPHERS", "TLS_AES_128_CCM_SHA256", "selects no cipher"),
         ("ROUTER_CIPHERS", "ECDHE-RSA-AES128-GCM-SHA265", "selects no cipher"),
+        ("ROUTER_CIPHERS", "ECDHE-RSA-AES128-CCM-SHA265:DES-CBC3-SAH", "selects no cipher"),
+        ("ROUTER_CIPHERS", "RC4-MD6", "selects no cipher"),
+        ("ROUTER_METRICS_TLS_MIN_VERSION", "TLSv1.2", "not one of .*VersionTLS12"),
         ("ROUTER_CIPHERS", "Modern", "selects no cipher"),
         ("ROUTER_CIPHERS", "HIGH:!HIGH:!RC4", "selects no cipher"),
         ("ROUTER_CIPHERS", "AES128-SHA AES256-SHA", "white space"),
@@ -47,11 +52,16 @@ def test_a_bad_value_is_refused_by_name_wherever_it_was_set(name, value, message
         {"ROUTER_CIPHERS": "ECDHE+AESGCM:!aNULL\n", "ROUTER_MAX_CONNECTIONS": "auto"},
         {"ROUTER_CIPHERS": "DES-CBC3-SHA", "ROUTER_HARD_STOP_AFTER": "30d"},
         {"ROUTER_CIPHERS": "TLS_AES_128_GCM_SHA256:AES128-SHA", "ROUTER_INSPECT_DELAY": 5000},
+        {"ROUTER_CIPHERS": "DHE-RSA-AES128-GCM-SHA256:DHE-RSA-CHACHA20-POLY1305:EDH+AESGCM"},
         {"ROUTER_THREADS": "$(CPUS)", "ROUTER_BUF_SIZE": ""},
     ],
 )
 def test_good_values_pass(env):
     assert warnings(env=env) == []
+
+
+def test_an_old_image_may_have_ciphers_that_openssl_3_lacks():
+    assert warnings(image=OLD_IMAGE, env={"ROUTER_CIPHERS": "ECDHE-RSA-RC4-SHA:RC4-MD5"}) == []
 
 
 def test_what_works_but_not_as_it_seems_gets_a_warning():
@@ -83,14 +93,28 @@ def test_what_works_but_not_as_it_seems_gets_a_warning():
 )
 def test_an_omission_may_not_publish_another_routers_routes(public, internal, ways):
     own, other, said = workload(name="public", **public), workload(name="internal", **internal), []
-    shards.check_omissions(own, Site(None, None, [], [other.deployment], said.append))
-    listed = Site(None, None, [other], [], said.append)
-    if ways:
-        with pytest.raises(InputError, match=ways) as refusal:
-            shards.check_omissions(own, listed)
-        assert said == [str(refusal.value)]  # Outside a list it is a warning.
-    else:
-        shards.check_omissions(own, listed)
+
+    def check(router, live=None, listed=(), running=()):
+        shards.check_omissions(router, Site(None, live, listed, running, said.append))
+
+    if not ways:
+        check(own, listed=[other])
+        return
+    for router, site in [
+        (own, {"listed": [other]}),
+        (own, {"running": [other.deployment]}),
+        (other, {"running": [own.deployment]}),
+    ]:
+        with pytest.raises(InputError, match=ways):
+            check(router, **site)
+    check(own, live=own.deployment, running=[other.deployment])  # It was there before this run.
+    assert re.search(ways, said[0])
+
+
+def test_a_strangers_router_that_only_excludes_stops_no_one():
+    other, said = workload(namespace="theirs", route_labels="a!=in"), []
+    shards.check_omissions(workload(), Site(None, None, [], [other.deployment], said.append))
+    assert len(said) == 1
 
 
 # As openshift-router and HAProxy 2.6 print them.

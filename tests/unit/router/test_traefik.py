@@ -14,6 +14,7 @@ from support.router import node, put, traefik, workload
     [
         ({"route_labels": "a=b"}, "route_labels: the type traefik cannot honour"),
         ({"extended_validation": True, "stats_password": "x"}, "2 problems"),
+        ({"env": {"ROUTER_CIPHERS": "modern"}}, "traefik cannot honour ROUTER_CIPHERS"),
         ({"stats_port": 0}, "stats_port"),
         ({"type": "haproxy", "image": "r", "gateway_api": True}, "gateway_api: the type haproxy"),
         ({"image": "traefik:v2.11"}, "older than Traefik 3"),

@@ -36,6 +36,7 @@ _SHUTDOWN_SECONDS = 90
 class HAProxy(Program):
     type = "haproxy"
     options = (*shards.OPTIONS, "extended_validation", "stats_username", "stats_password")
+    variables = "ROUTER_.*|(ROUTE|NAMESPACE|PROJECT)_LABELS|SSL_M(IN|AX)_VERSION|STATS_.*"
     component = "haproxy-router"
     health_path = "/healthz"
 
@@ -92,7 +93,7 @@ class HAProxy(Program):
         router, env = workload.router, workload.env
         shards.Shard.of(workload.deployment)
         refuse([*settings.problems(env, workload.image)])
-        warnings = [*settings.doubts(env)]
+        warnings = [*settings.doubts(env, workload.image)]
         if router.domain and not has(workload.image, Feature.DOMAIN):
             warnings.append(
                 "domain: before 4.11 it only names a generated certificate. A Route gets no host "
@@ -189,7 +190,7 @@ class HAProxy(Program):
         return log.complaint(text, container)
 
     def tolerates(self, weakness: Weakness, image: str) -> bool:
-        refusal = Feature.STRONG_KEYS_ONLY if weakness is Weakness.KEY else Feature.NO_SHA1
+        refusal = Feature.STRONG_KEYS_ONLY if weakness is Weakness.KEY else Feature.OPENSSL_3
         return not has(image, refusal)
 
     def reloads_certificate(self, image: str) -> bool:

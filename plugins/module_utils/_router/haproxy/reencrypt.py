@@ -11,8 +11,7 @@ from ..._rules.errors import ApiError, InputError
 from ..._rules.objects import Object, Ref, dig
 from ..model import Site, Workload, container_of
 from .releases import Feature, has
-from .route_crd import ROUTE_API
-from .shards import Shard
+from .shards import Shard, routes_of
 
 VARIABLE = "DEFAULT_DESTINATION_CA_PATH"
 _ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -69,23 +68,15 @@ def _verifies(container: Object, openshift: bool) -> bool:
 
 
 def _unverifiable(client: Client, workload: Workload, live: Object | None) -> list[str]:
-    if not client.serves(ROUTE_API, "Route"):
-        return []
     shards = [Shard.of(each) for each in (workload.deployment, live) if each]
     routes = [
         route
-        for route in client.list(ROUTE_API, "Route", labels=str(shards[0].routes))
+        for route in routes_of(client, shards)
         if dig(route, "spec", "tls", "termination") == "reencrypt"
         and not dig(route, "spec", "tls", "destinationCACertificate")
-        and shards[-1].routes.matches(dig(route, "metadata", "labels", default={}))
         and not _is_rejected(route, workload.router.name)
         and not (workload.openshift and _has_serving_certificate(client, route))
     ]
-    for shard in shards:
-        if routes and shard.namespaces.requirements:
-            selected = client.list("v1", "Namespace", labels=str(shard.namespaces))
-            names = {each["metadata"]["name"] for each in selected}
-            routes = [route for route in routes if route["metadata"]["namespace"] in names]
     return sorted(f"{ref.namespace}/{ref.name}" for ref in map(Ref.of, routes))
 
 

@@ -19,7 +19,7 @@ class Feature(Enum):
     CIPHER_SUITES = auto()
     UNIX_SOCKETS = auto()
     DOMAIN = auto()
-    NO_SHA1 = auto()
+    OPENSSL_3 = auto()  # It refuses SHA-1, and lacks RC4, SEED and IDEA.
 
 
 _SINCE = {
@@ -34,7 +34,7 @@ _SINCE = {
     Feature.CIPHER_SUITES: (4, 9),
     Feature.UNIX_SOCKETS: (4, 10),
     Feature.DOMAIN: (4, 11),
-    Feature.NO_SHA1: (4, 16),
+    Feature.OPENSSL_3: (4, 16),
 }
 
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 import re
 import ssl
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from ..._rules.times import parse_duration
 from .releases import Feature, has
@@ -15,7 +16,13 @@ Check = Callable[[str], object]
 
 _PROFILES = ("modern", "intermediate", "old")
 # The image's OpenSSL may know these although the one here does not.
-_OPTIONAL_CIPHERS = re.compile("DES|RC4|SEED|IDEA|CAMELLIA|ARIA|CCM|^PROFILE=")
+_EXCHANGE = "((ECDHE?|DHE|EDH)-(RSA|ECDSA|DSS)-)?"
+_OPTIONAL_CIPHERS = re.compile(
+    _EXCHANGE + r"(DES-CBC3-SHA|(CAMELLIA|ARIA)(128|256)(-GCM)?-SHA(256|384)?|AES(128|256)-CCM8?)"
+    r"|3DES|(CAMELLIA|ARIA)(128|256|GCM)?|AESCCM8?|PROFILE=SYSTEM|k?(DHE|EDH)"
+    r"|DHE-(RSA|DSS)-(AES128-GCM-SHA256|AES256-GCM-SHA384|AES(128|256)-SHA(256)?|CHACHA20-POLY1305)"
+)
+_LEGACY_CIPHERS = re.compile(_EXCHANGE + "(RC4|SEED|IDEA)(-CBC)?(-SHA|-MD5)?")
 _SUITES = (
     "TLS_AES_128_GCM_SHA256",
     "TLS_AES_256_GCM_SHA384",
@@ -29,7 +36,7 @@ _LARGEST = 2**31 - 1
 
 
 def problems(env: Mapping[str, str], image: str) -> Iterator[str]:
-    checks = dict(_CHECKS)
+    checks = _CHECKS | {"ROUTER_CIPHERS": partial(_ciphers, image)}
     if has(image, Feature.CIPHER_SUITES):
         checks["ROUTER_CIPHERSUITES"] = _suites
     if has(image, Feature.TLS_VERSIONS):
@@ -45,11 +52,11 @@ def problems(env: Mapping[str, str], image: str) -> Iterator[str]:
                 yield f"{name}: {error}"
 
 
-def doubts(env: Mapping[str, str]) -> Iterator[str]:
+def doubts(env: Mapping[str, str], image: str) -> Iterator[str]:
     """OpenSSL passes over a name that it does not know, as long as another selects something."""
     if (ciphers := env.get("ROUTER_CIPHERS", "old")) not in _PROFILES and "$(" not in ciphers:
         names = re.findall(r"(?<![^:,])[A-Za-z][-\w]+(?![^:,])", _word(ciphers))
-        if unknown := [n for n in names if n not in _SUITES and not _selects_a_cipher(n)]:
+        if unknown := [n for n in names if n not in _SUITES and not _selects_a_cipher(n, image)]:
             yield f"ROUTER_CIPHERS: HAProxy will pass over {', '.join(unknown)}: no such cipher"
 
 
@@ -68,8 +75,8 @@ def _word(value: str) -> str:
     return word
 
 
-def _ciphers(value: str) -> None:
-    if value not in _PROFILES and not _selects_a_cipher(_word(value)):
+def _ciphers(image: str, value: str) -> None:
+    if value not in _PROFILES and not _selects_a_cipher(_word(value), image):
         hint = " The suites of TLS 1.3 belong in ROUTER_CIPHERSUITES." if "TLS_" in value else ""
         raise ValueError(
             f"{value!r} selects no cipher.{hint} Use {', '.join(_PROFILES)}, or OpenSSL's names "
@@ -77,12 +84,14 @@ def _ciphers(value: str) -> None:
         )
 
 
-def _selects_a_cipher(ciphers: str) -> bool:
+def _selects_a_cipher(ciphers: str, image: str) -> bool:
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).set_ciphers(ciphers)
     except ssl.SSLError:
-        wanted = re.findall(r"(?<![^:,])[A-Z][-=\w]+", ciphers)
-        return any(_OPTIONAL_CIPHERS.search(name) for name in wanted if "TLS_" not in name)
+        known = [_OPTIONAL_CIPHERS] + [_LEGACY_CIPHERS] * (not has(image, Feature.OPENSSL_3))
+        terms = [term for term in re.split("[:,]", ciphers) if term[:1].isalnum()]
+        wanted = [name for term in terms for name in term.split("+")]
+        return any(each.fullmatch(name) for each in known for name in wanted)
     return True
 
 
@@ -136,7 +145,6 @@ def _interval(value: str) -> None:
 
 
 _CHECKS: dict[str, Check] = {
-    "ROUTER_CIPHERS": _ciphers,
     "ROUTER_CLIENT_FIN_TIMEOUT": _timeout,
     "ROUTER_DEFAULT_CLIENT_TIMEOUT": _timeout,
     "ROUTER_DEFAULT_CONNECT_TIMEOUT": _timeout,
@@ -162,6 +170,7 @@ _CHECKS: dict[str, Check] = {
     "ROUTER_MAX_SHUTDOWN_TIMEOUT": _number(0),
     "ROUTER_METRICS_HAPROXY_SERVER_THRESHOLD": _number(0),
     "ROUTER_THREADS": _number(1, 64),
+    "ROUTER_METRICS_TLS_MIN_VERSION": _one_of(*(f"VersionTLS1{minor}" for minor in range(4))),
     "ROUTER_MUTUAL_TLS_AUTH": _one_of("none", "optional", "required"),
 }
 _SYSLOG_CHECKS: dict[str, Check] = {

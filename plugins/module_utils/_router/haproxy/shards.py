@@ -3,15 +3,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._rules.errors import InputError, refuse
+from ..._kube.client import Client
+from ..._rules.errors import ApiError, InputError, refuse
 from ..._rules.objects import Object, Ref, dig
 from ..._rules.selectors import Selector
 from .. import labels
 from ..model import Site, Workload, container_of, environment, is_managed
+from .route_crd import ROUTE_API
 
 EVERYTHING = "*"
 OPTIONS = ("route_labels", "namespace_labels")
@@ -67,19 +69,60 @@ def marks(options: Mapping[str, Any]) -> dict[str, str]:
     return {_SERVES_ALL: meant} if meant else {}
 
 
+def routes_of(client: Client, shards: Sequence[Shard]) -> list[Object]:
+    """Return the Routes that all of these shards select."""
+    if not client.serves(ROUTE_API, "Route"):
+        return []
+    selector = ",".join(str(each.routes) for each in shards if each.routes.requirements)
+    routes = [*client.list(ROUTE_API, "Route", labels=selector)]
+    for shard in shards:
+        if routes and shard.namespaces.requirements:
+            selected = client.list("v1", "Namespace", labels=str(shard.namespaces))
+            names = {each["metadata"]["name"] for each in selected}
+            routes = [route for route in routes if route["metadata"]["namespace"] in names]
+    return routes
+
+
 def check_omissions(workload: Workload, site: Site) -> None:
-    """Refuse an omission within the list. Of routers outside it, only warn."""
+    """Refuse an omission within the list, and one that this run would open with another router."""
     own, program = workload.deployment, workload.router.program
     listed = [each.deployment for each in site.planned if each.router.program is program]
-    refuse([text for other in listed if (text := _leak(own, other))])
+    problems = [text for other in listed if (text := _leak(own, other))]
     for other in site.running:
         if is_managed(other) and program.recognises(container_of(other)):
-            try:
-                text = _leak(own, other) or _leak(other, own)
-            except InputError:  # It cannot start, so it serves nothing.
-                continue
-            if text:
-                site.warn(text)
+            for text, is_new in _leaks_between(own, other, site.live):
+                if is_new and _is_at_stake(site.client, own, other):
+                    problems.append(text)
+                else:
+                    site.warn(text)
+    refuse(problems)
+
+
+def _leaks_between(own: Object, other: Object, live: Object | None) -> list[tuple[str, bool]]:
+    """Describe the omission of either router, and say whether this run would bring it about."""
+    try:
+        now = _leak(own, other), _leak(other, own)
+        before = (_leak(live, other), _leak(other, live)) if live else ("", "")
+    except InputError:  # One of them cannot start, so it serves nothing.
+        return []
+    is_meant = OPTIONS[0] in Shard.of(own).on_purpose  # as in every list from OpenShift 3
+    return [(text, not (old or is_meant)) for text, old in zip(now, before, strict=True) if text]
+
+
+def _is_at_stake(client: Client, own: Object, other: Object) -> bool:
+    """A router of another namespace may be a stranger's, so there it takes a Route to refuse."""
+    if Ref.of(own).namespace == Ref.of(other).namespace:
+        return True
+    shards = [Shard.of(own), Shard.of(other)]
+    if all(each.routes.matches({}) and each.namespaces.matches({}) for each in shards):
+        return False  # A selector that only excludes has no Routes that are marked as its own.
+    try:
+        shared = routes_of(client, shards)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return False
+    return not all(map(is_managed, shared))  # Canaries are no one's secret.
 
 
 def _leak(publisher: Object, other: Object) -> str:
