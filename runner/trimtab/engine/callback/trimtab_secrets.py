@@ -50,7 +50,8 @@ class CallbackModule(CallbackBase):
         self._generated: set[str] = set()
         self._names_are_unknown = False
         """The last task generates passwords under names that are templates, as in a loop."""
-        self._holding_templates: set[str] = set()
+        self._holding_templates: dict[str, object] = {}
+        """The variables with a template under a secret's key, and the value that each last had."""
         self._told: set[str] = set()
         if self._path:
             self._watch_templating()
@@ -65,11 +66,15 @@ class CallbackModule(CallbackBase):
             if is_text and _rule.names_a_secret(key):
                 self._tell_secrets(_rule.secrets_in_variables({key: str(value)}))
             # Not the lazy kinds of ansible-core 2.19, where a look would evaluate every key.
-            elif key in self._holding_templates and type(value) in (dict, list):
+            elif type(value) in (dict, list) and self._has_new_value(key, value):
+                self._holding_templates[key] = value.copy()
                 self._tell_secrets(_rule.secrets_in_variables({key: value}))
             return value
 
         Context.resolve_or_missing = resolve_and_tell  # type: ignore[assignment, method-assign]
+
+    def _has_new_value(self, name: str, value: object) -> bool:
+        return name in self._holding_templates and self._holding_templates[name] != value
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self._play = play
@@ -127,7 +132,7 @@ class CallbackModule(CallbackBase):
         for name, value in variables.items():
             found = set(_rule.secrets_in_variables({name: value}))
             if templates := {each for each in found if "{{" in each or "{%" in each}:
-                self._holding_templates.add(name)
+                self._holding_templates.setdefault(name, None)
             self._tell_secrets(found - templates)
 
     def _tell_secrets(self, secrets: Iterable[str]) -> None:

@@ -79,10 +79,15 @@ def _handler_of(number: int) -> Part:
     return _value(lambda: signal.getsignal(number), lambda handler: signal.signal(number, handler))
 
 
-def _set_environment(variables: dict[str, str]) -> None:
-    for name in os.environ.keys() - variables.keys():
-        del os.environ[name]
-    os.environ.update(variables.items() - os.environ.items())
+def _environment() -> dict[bytes, bytes]:
+    return dict(vars(os.environ)["_data"])  # decoding it for each module took 2% of a run
+
+
+def _set_environment(variables: dict[bytes, bytes]) -> None:
+    present = _environment()
+    for name in present.keys() - variables.keys():
+        del os.environb[name]
+    os.environb.update(variables.items() - present.items())
 
 
 def _umask() -> int:
@@ -102,7 +107,7 @@ _INTERPRETER = (
     _value(lambda: locale.setlocale(locale.LC_ALL), lambda to: locale.setlocale(locale.LC_ALL, to)),
 )
 _PROCESS = (
-    _value(lambda: dict(os.environ), _set_environment),
+    _value(_environment, _set_environment),
     _value(os.getcwd, os.chdir),
     _value(_umask, os.umask),
     *map(_handler_of, _SIGNALS),
