@@ -25,9 +25,9 @@ test: install ## Run the tests on the image's Ansible, apart from the slow ones
 	$(BIN)/python $(PYTEST) -m 'not slow'
 
 test-rest: install galaxy $(LATER_CORES) ## Run all that `test` leaves out
-	$(BIN)/python $(PYTEST) -m slow
+	$(BIN)/python $(PYTEST) -m 'slow and not newest'
 	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m core -k 'not [cold]' $(ENGINE_TESTS)
-	.venvs/newest/bin/python $(PYTEST) --maxprocesses 3 -m core -k 'not [cold]'
+	.venvs/newest/bin/python $(PYTEST) --maxprocesses 3 -m 'core or newest' -k 'not [cold]'
 
 quick: install ## Run the tests that need no server
 	$(BIN)/python -m pytest --quiet tests/unit

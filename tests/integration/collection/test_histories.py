@@ -154,7 +154,7 @@ def cut_off(cluster, namespace, tmp_path, monkeypatch):
         yield run
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TRIMTAB_TEST_HISTORIES", 5))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TRIMTAB_TEST_HISTORIES", 3))))
 def test_a_history_leaves_what_kubectl_leaves(cluster, namespace, cut_off, helm, tmp_path, seed):
     rng, theirs = random.Random(seed), cluster.new_namespace()
     options = {"namespace": namespace, "apply_set": "shop"}

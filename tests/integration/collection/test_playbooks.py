@@ -11,7 +11,7 @@ from support.cluster import unique
 from support.collection import ROOT, run_playbook, run_tool
 from support.collection_objects import config_map, crd, manifest, widget, workload, write_files
 
-pytestmark = [pytest.mark.slow, pytest.mark.core, pytest.mark.xdist_group("installed-collection")]
+pytestmark = [pytest.mark.slow, pytest.mark.newest, pytest.mark.xdist_group("installed-collection")]
 
 MODULES = [
     "event",

@@ -11,7 +11,7 @@ from support.collection import run_playbook, succeeds
 from support.router import IMAGE, node, set_variable
 from trimtab.system.certificates import issue, new_authority
 
-pytestmark = [pytest.mark.slow, pytest.mark.core]
+pytestmark = [pytest.mark.slow, pytest.mark.newest]
 
 LEGACY = Path(__file__).parent / "files/legacy-router.yml"
 INVENTORY = """\
