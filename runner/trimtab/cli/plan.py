@@ -84,11 +84,14 @@ class _Choice:
             ]
             return list(dict.fromkeys(found))
         namespace = "" if self.all_namespaces else self.namespace or ""
-        return [
+        found = [
             key
             for watch in ([await _watch(client, watches, kind)] if kind else watches)
             for key in await chooser.every(watch, namespace, self.selector or "")
         ]
+        if self.selector and not found:  # a typo must not pass for a clean plan
+            raise TrimtabError(f"No resource has the labels {self.selector}.")
+        return found
 
 
 @click.command(cls=_Command)

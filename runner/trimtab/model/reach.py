@@ -155,6 +155,8 @@ def of_task(call: Call, environment: Mapping[str, str]) -> Use:
         return Use(Reach(Sort.DETOUR, f"{name} with {way}", name))
     if name in _LOOKING_MODULES:
         return Use(Reach(_LOOKING_MODULES[name], name, name))
+    if name in _GATHERERS and call.arguments.get("fact_path"):
+        return Use(Reach(Sort.OTHER, f"{name} with the programs in its fact_path", name))
     if name in _GATHERERS and call.is_registered:
         return Use(of_fact(f"the result of {name}"))
     if name in _HELM:

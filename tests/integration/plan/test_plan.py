@@ -228,6 +228,8 @@ def test_nothing_is_written_leaked_or_passed_off_as_clean(project, cluster, tmp_
         "--max-concurrent-reconciles=2",
         code=2,
     )
+    typo = plan(project, "-l", "typo")
+    assert typo.returncode == 2 and "No resource has the labels typo" in typo.stderr
     terminal, theirs = pty.openpty()
     text = plan(project, "thing/fails", stderr=theirs, TERM="xterm")
     os.close(theirs)

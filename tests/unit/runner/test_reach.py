@@ -37,6 +37,8 @@ def sort_of(use):
         (K8S._replace(module="kubernetes.core.k8s_exec"), Sort.OTHER),
         (K8S._replace(module="k8s"), Sort.OTHER),
         (K8S._replace(action="k8s"), Sort.OTHER),
+        (Call(NORMAL, "ansible.builtin.setup", {}), None),
+        (Call(NORMAL, "ansible.builtin.setup", {"fact_path": "facts.d"}), Sort.OTHER),
         (Call("acme.tools.debug", "", {}), Sort.OTHER),
         (Call(NORMAL, "ansible.builtin.stat", {}), Sort.MACHINE),
         (Call(CORE, "kubernetes.core.k8s_cluster_info", {}), None),

@@ -3,16 +3,19 @@
 A report is a line of JSON, appended before the call that it is about.
 """
 
+import functools
 import json
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import ansible
 from ansible import constants, context
 from ansible.errors import AnsibleError
 
+from trimtab.engine.origins import name_at
 from trimtab.model import reach
 from trimtab.model.reach import Reach, Refusal, Use
 
@@ -114,6 +117,27 @@ class Witness:
             with Path(self._report).open("a", encoding="ascii") as file:
                 file.write(f"{line}\n")
             self._told.add(line)
+
+
+witness = Witness()
+
+
+def name_of(plugin: Any) -> str:
+    return name_of_code(getattr(plugin, "_original_path", None))
+
+
+def name_of_code(path: object) -> str:
+    witness.uses_code_at(str(path or ""))
+    return name_at(str(path or ""))
+
+
+def announced(how: reach.Reach, function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def announce(*args: Any, **options: Any) -> Any:
+        witness.reaches(how)
+        return function(*args, **options)
+
+    return announce
 
 
 def _configured() -> Iterable[str]:
