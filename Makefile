@@ -13,7 +13,7 @@ LATER_CORES := .venvs/2.19/.installed .venvs/newest/.installed
 # Without bytecode, each start of Ansible takes more than twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-rest quick lint collection galaxy install clean
+.PHONY: help demo test test-rest test-node test-slow quick lint collection galaxy install clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -24,8 +24,15 @@ demo: install ## Run an example operator on a real API server
 test: install ## Run the tests on the image's Ansible, apart from the slow ones
 	$(BIN)/python $(PYTEST) -m 'not slow'
 
-test-rest: install galaxy $(LATER_CORES) ## Run all that `test` leaves out
-	$(BIN)/python $(PYTEST) -m 'slow and not newest'
+# Tests on the node run one after another and mostly wait, so the others run beside them.
+test-rest: install ## Run all that `test` leaves out
+	$(MAKE) --jobs 2 --keep-going --output-sync test-node test-slow
+
+test-node: install
+	$(BIN)/python -m pytest tests/node
+
+test-slow: install galaxy $(LATER_CORES)
+	$(BIN)/python $(PYTEST) --maxprocesses 3 -m 'slow and not newest' --ignore tests/node
 	.venvs/2.19/bin/python $(PYTEST) --maxprocesses 2 -m core -k 'not [cold]' $(ENGINE_TESTS)
 	.venvs/newest/bin/python $(PYTEST) --maxprocesses 3 -m 'core or newest' -k 'not [cold]'
 

@@ -14,6 +14,8 @@
         image: "{{ router_image }}"
         ports: [28080, 28443]
         stats_port: 11936
+        route_labels: "*"
+        namespace_labels: "*"
       check_mode: true
       register: rival
       failed_when: false

@@ -77,6 +77,7 @@ def actions(resource):
     return {(each["kind"], each["name"]): each["action"] for each in resource["changes"]}
 
 
+@pytest.mark.slow
 def test_the_plan_for_a_role_change_is_what_the_run_then_does(project, cluster):
     shutil.copytree(REPOSITORY / "examples/site-operator", project.directory, dirs_exist_ok=True)
     for name in ("crd.yaml", "sample.yaml", "watches.yaml"):

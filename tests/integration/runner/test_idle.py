@@ -46,6 +46,7 @@ def test_ready_processes_serve_the_next_run_and_can_be_lost(project):
     eventually(lambda: not any(map(is_alive, ready)))
 
 
+@pytest.mark.slow
 def test_an_idle_engine_ends_and_the_next_cause_starts_it(project):
     project.watch("- {debug: {msg: hello}}")
     operator = project.start(command=[sys.executable, "-c", SOON_AT_REST]).wait_ready()

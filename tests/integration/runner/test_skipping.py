@@ -164,6 +164,7 @@ def test_whichever_input_changes_a_real_run_after_a_skip_finds_nothing_to_do(clu
 
 
 @pytest.mark.usefixtures("kustomize")
+@pytest.mark.slow
 def test_the_scaffold_is_skipped_under_its_own_rights_and_misses_no_change(cluster, project):
     name, password = unique("operator"), "hunter2-hunter2"
     Scaffold(project.directory, "Thing", project.group, name=name)
