@@ -127,8 +127,8 @@ def test_no_secret_is_shown_and_all_else_is(cluster, project, engine):
 
     leaks = {place: set(re.findall(r"leak[A-Z]\w*", text)) for place, text in shown.items()}
     assert {place: found for place, found in leaks.items() if found} == {}
+    shown["failure"] = conditions(latest)["Failure"]["message"]
     for place, text in shown.items():
         assert NEWS in text.replace("$REDACTED$", "********"), place  # 2.22 masks vaults itself
     assert latest["status"]["note"] == conditions(latest)["Told"]["message"] == NEWS
-    assert NEWS in conditions(latest)["Failure"]["message"]
     assert latest["status"]["version"] == "16.3.1"
