@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from trimtab.cli.authoring import folder_argument, read_project, report, warn
+from trimtab.cli.options import kind_options
 from trimtab.tools.add.kind import add_kind
 from trimtab.tools.check.reading import errors_among, inside, refuse
 from trimtab.tools.editing.changes import Changes
@@ -13,9 +14,7 @@ from trimtab.tools.editing.changes import Changes
 @click.command()
 @folder_argument
 @click.option("--kind", required=True, help="The custom resource's kind, such as Backup.")
-@click.option("--group", required=True, help="Its API group, such as apps.example.com.")
-@click.option("--version", default="v1alpha1", show_default=True, help="Its API version.")
-@click.option("--plural", default="", help="Its name in URLs and RBAC. [default: from the kind]")
+@kind_options
 @click.option("--role", default="", help="Its role, used as it is if it exists. [default: new]")
 def add(folder: Path, **chosen: str) -> None:
     """Add a kind to the project in FOLDER: role, CRD, watch, rights, sample and test."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from trimtab.cli.options import kind_options
 from trimtab.tools.scaffold import project
 from trimtab.tools.scaffold.names import Names
 
@@ -12,9 +13,7 @@ from trimtab.tools.scaffold.names import Names
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 @click.option("--kind", required=True, help="The custom resource's kind, such as Site.")
-@click.option("--group", required=True, help="Its API group, such as apps.example.com.")
-@click.option("--version", default="v1alpha1", show_default=True, help="Its API version.")
-@click.option("--plural", default="", help="Its name in URLs and RBAC. [default: from the kind]")
+@kind_options
 @click.option("--name", default="", help="The operator's name. [default: <kind>-operator]")
 def init(folder: Path, **chosen: str) -> None:
     """Write a new operator project into FOLDER. No file is overwritten."""

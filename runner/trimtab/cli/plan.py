@@ -13,9 +13,9 @@ from typing import Any, NoReturn
 import click
 import structlog
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
-from trimtab.cli.go_flags import GoCommand, switch, words
+from trimtab.cli.go_flags import GoCommand, switch
 from trimtab.cli.inspection import connected, say, warn
+from trimtab.cli.options import DURATION, ansible_options
 from trimtab.cli.selection import kinds_and_names
 from trimtab.config.settings import Settings
 from trimtab.config.watch import Watch
@@ -34,8 +34,6 @@ from trimtab.tools.plan.display import Display
 from trimtab.tools.plan.outcome import INCOMPLETE, Planned, exit_code
 from trimtab.tools.plan.playing import player
 from trimtab.tools.plan.project import as_in_the_image, watches_of
-
-_DURATION: dict[str, Any] = {"type": parse_duration, "metavar": "DURATION"}
 
 
 class _Command(GoCommand):
@@ -114,21 +112,15 @@ class _Choice:
     help="Really run this task, module or lookup, though it reaches outside the API. Repeatable.",
 )
 @click.option(
-    "--max-wait", **_DURATION, default="15s", help="End a play that waits longer. [default: 15s]"
+    "--max-wait", **DURATION, default="15s", help="End a play that waits longer. [default: 15s]"
 )
 @click.option("-v", "--verbose", is_flag=True, help="Print Ansible's output to standard error.")
 @click.option("--watches-file", type=Path, metavar="FILE", help="[default: ./watches.yaml]")
 @click.option("--max-concurrent-reconciles", type=click.IntRange(1), help="Plays at once.")
 @switch("--inject-owner-ref", help="As for `run`. [default: true]")
 @switch("--mark-unsafe", help="As for `run`. [default: true]")
-@click.option("--run-timeout", **_DURATION, help="End a play that takes longer. [default: off]")
-@click.option("--engine", type=click.Choice(["warm", "cold"]), help="[default: warm]")
-@click.option("--ansible-verbosity", type=click.IntRange(0, 7), help="Count of -v. [default: 2]")
-@click.option("--ansible-roles-path", metavar="PATHS", help="Overrides ANSIBLE_ROLES_PATH.")
-@click.option(
-    "--ansible-collections-path", metavar="PATHS", help="Overrides ANSIBLE_COLLECTIONS_PATH."
-)
-@click.option("--ansible-args", type=words, help="More arguments for ansible-playbook.")
+@click.option("--run-timeout", **DURATION, help="End a play that takes longer. [default: off]")
+@ansible_options
 def plan(**flags: Any) -> int:
     """Show what this folder's roles would change in the cluster, and change nothing.
 

@@ -9,8 +9,8 @@ import click
 import structlog
 from prometheus_client import disable_created_metrics
 
-from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
-from trimtab.cli.go_flags import GoCommand, server_url, size, switch, words
+from trimtab.cli.go_flags import GoCommand, server_url, size, switch
+from trimtab.cli.options import DURATION, ansible_options
 from trimtab.config.settings import Settings
 from trimtab.controller.process import run_process
 from trimtab.observe import logs
@@ -18,7 +18,6 @@ from trimtab.system.processes import act_as_init
 
 log = structlog.get_logger(logger_name="operator")
 
-_DURATION: dict[str, Any] = {"type": parse_duration, "metavar": "DURATION"}
 _PORT: dict[str, Any] = {"type": click.IntRange(0, 65535), "metavar": "PORT"}
 _ALIASES = {"metrics_addr": "metrics_bind_address", "enable_leader_election": "leader_elect"}
 
@@ -34,7 +33,7 @@ def _level(text: str) -> int:
 # A flag that is not given stays None, so that each default stands once, in Settings.
 @click.command(cls=GoCommand, context_settings={"allow_extra_args": True})
 @click.option("--watches-file", type=Path, metavar="FILE", help="[default: ./watches.yaml]")
-@click.option("--reconcile-period", **_DURATION, help="Rerun after a good run. [default: 10h]")
+@click.option("--reconcile-period", **DURATION, help="Rerun after a good run. [default: 10h]")
 @click.option(
     "--max-concurrent-reconciles",
     type=int,
@@ -42,15 +41,9 @@ def _level(text: str) -> int:
 )
 @switch("--inject-owner-ref", help="Own and watch what runs create. [default: true]")
 @switch("--mark-unsafe", help="Treat text in resources as data, not as Jinja. [default: true]")
-@click.option("--run-timeout", **_DURATION, help="Kill a run that takes longer. [default: off]")
-@click.option("--silent-run-warning", **_DURATION, help="Warn of a silent run. [default: 10m]")
-@click.option("--engine", type=click.Choice(["warm", "cold"]), help="[default: warm]")
-@click.option("--ansible-verbosity", type=click.IntRange(0, 7), help="Count of -v. [default: 2]")
-@click.option("--ansible-roles-path", metavar="PATHS", help="Overrides ANSIBLE_ROLES_PATH.")
-@click.option(
-    "--ansible-collections-path", metavar="PATHS", help="Overrides ANSIBLE_COLLECTIONS_PATH."
-)
-@click.option("--ansible-args", type=words, help="More arguments for ansible-playbook.")
+@click.option("--run-timeout", **DURATION, help="Kill a run that takes longer. [default: off]")
+@click.option("--silent-run-warning", **DURATION, help="Warn of a silent run. [default: 10m]")
+@ansible_options
 @click.option(
     "--ansible-log-events",
     type=str.lower,
@@ -86,8 +79,8 @@ def _level(text: str) -> int:
 @switch("--enable-leader-election", hidden=True)
 @click.option("--leader-election-id", metavar="NAME", help="The Lease's name.")
 @click.option("--leader-election-namespace", metavar="NAME", help="[default: the pod's own]")
-@click.option("--leader-elect-lease-duration", **_DURATION, help="[default: 15s]")
-@click.option("--leader-elect-renew-deadline", **_DURATION, help="[default: 10s]")
+@click.option("--leader-elect-lease-duration", **DURATION, help="[default: 15s]")
+@click.option("--leader-elect-renew-deadline", **DURATION, help="[default: 10s]")
 @click.option("--leader-elect-resource-lock", hidden=True, expose_value=False)
 @click.option(
     "--shards",
@@ -95,7 +88,7 @@ def _level(text: str) -> int:
     metavar="N",
     help="Share resources among all replicas, over N Leases.",
 )
-@click.option("--graceful-shutdown-timeout", **_DURATION, help="[default: 30s]")
+@click.option("--graceful-shutdown-timeout", **DURATION, help="[default: 30s]")
 @switch("--relay", help="Serve `trimtab logs` and `trimtab why`. [default: true]")
 @click.option("--relay-bind-address", metavar="ADDRESS", help="0 is off. [default: 127.0.0.1:0]")
 @click.option(
