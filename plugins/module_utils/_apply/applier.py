@@ -21,7 +21,7 @@ from .._task.changes import Change, describe
 from .._task.task import Task
 from .contents import uid_of
 from .deletion import DeletionRule, Kept
-from .locating import locate
+from .locating import defined, locate
 from .manager import FieldManager, Step
 from .plan import Rehearsal
 from .refusals import explain, webhook_is_down
@@ -85,6 +85,8 @@ class Applier:
             self._write_phase(phase, backends=workloads if written else [])
             if phase[0].ref.group_kind == CRD:
                 self.waiter.until_ready([step.ref for step in phase])
+                changed = [step.manifest for step in phase if step.change.action != "unchanged"]
+                self.waiter.until_discovered(defined(changed))
         return self.changes[start:]
 
     def deletable(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from .._kube.client import Client
 from .._kube.parallel import in_parallel
+from .._rules.conditions import condition
 from .._rules.errors import ApiError, UnknownKindError
 from .._rules.objects import CRD, NAMESPACE, Object, Ref, dig
 
@@ -43,10 +44,8 @@ def inside(client: Client, outer: Object) -> Found:
     """Return the objects in a Namespace, or the resources of a CRD."""
     if Ref.of(outer).group_kind == CRD:
         served = client.find(*defined_kind(outer))
-        if not served:  # No version is served, though resources may be stored.
-            is_established = dig(outer, "status", "storedVersions") and not any(
-                version["served"] for version in outer["spec"]["versions"]
-            )
+        if not served:  # No version is served, or discovery lags, though resources may be stored.
+            is_established = condition(outer, "Established").get("status") == "True"
             return Found(unseen={defined_kind(outer)[1]} if is_established else set())
         return look(client, [(served.api_version, served.kind, "")])
     name = outer["metadata"]["name"]

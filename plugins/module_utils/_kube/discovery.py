@@ -49,8 +49,11 @@ class Discovery(Api):
         served = self._served[api_version]
         if kind in served:
             return served[kind]
+        elsewhere = self.find(api_version.rpartition("/")[0], kind)
+        if arrived := self._served[api_version].get(kind):
+            return arrived
         message = f"the cluster serves no kind {kind} in {api_version}"
-        if elsewhere := self.find(api_version.rpartition("/")[0], kind):
+        if elsewhere:
             message += f"; use apiVersion {elsewhere.api_version}"
         elif close := get_close_matches(kind, served, 1):
             message += f"; did you mean {close[0]}?"

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from .verdicts import Rule
 from .wait import GRACE_SECONDS, Deadline, wait_until_gone, wait_until_ready
 
 _MOST_NAMED = 5
+_DISCOVERY_SECONDS = 30
 
 
 def waiting_options() -> dict[str, Any]:
@@ -64,6 +66,17 @@ class Waiter:
         """The same for objects that the user named. Check mode takes one look at them."""
         judge = Judge(self._task.client, self._expectations, needs_endpoints=True)
         self._wait(judge, refs, Deadline(0) if self._task.check_mode else self.deadline)
+
+    def until_discovered(self, kinds: Collection[tuple[str, str]]) -> None:
+        """Discovery lists a kind a moment after its CRD is established.
+
+        It never does if an APIService shadows the group. Whatever needs the kind will say so.
+        """
+        patience, pause = Deadline(min(_DISCOVERY_SECONDS, self.deadline.left())), 0.02
+        for kind in () if self._is_dry else kinds:
+            while not self._task.client.serves(*kind) and not patience.passed():
+                time.sleep(pause)
+                pause = min(2 * pause, 1)
 
     def until_gone(self, objects: Sequence[Object]) -> None:
         if not self._is_dry:
