@@ -3,9 +3,10 @@
     python benchmarks/patches.py --operator FOLDER                 each patch in turn
     python benchmarks/patches.py --operator FOLDER imports a+b     one patch, and a group
 
-Reruns that lack a patch take turns with reruns that have them all, so both meet the same machine.
-The figure is the CPU time of a run's processes that the patch saves, as a share of the time
-without it, with its standard error.
+There is a runner for each group, which lacks it, and two that lack nothing. In each round they
+all rerun at the same time, so that a machine whose speed drifts is the same for all of them.
+The figure is the CPU time that the group saves, as a share of the time without it, with its
+standard error. The line for `nothing` sets the two whole runners against each other.
 """
 
 import argparse
@@ -18,89 +19,74 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import reconcile
 import reconcile_rig as rig
-from patches_probe import PRELOADING
 
 from trimtab.engine.warm import accelerators
 
-BASELINE = "nothing"
-GROUPS_TO_A_BASELINE = 4
-NEAREST_BASELINES = 4
+NOTHING = "nothing"
 SITECUSTOMIZE = """
 import sys
 if "trimtab.engine.jobs.server" in sys.orig_argv:
-    import patches_probe
-    patches_probe.attach({groups!r}, {log!r})
+    from trimtab.engine.warm import accelerators
+    accelerators.NAMES = {names!r}
 """
 
 
+def patches_without(group: str) -> tuple[str, ...]:
+    names = group.split("+")
+    names += [other for name in names for other in accelerators.SERVED_BY.get(name, ())]
+    return tuple(name for name in accelerators.NAMES if name not in names)
+
+
 @contextlib.contextmanager
-def runner(
-    groups: Sequence[str], log: Path, project: rig.Project, places: Sequence[rig.Cluster]
-) -> Iterator[rig.Operator]:
-    """A runner whose runs lack each of `groups` in turn, with a worker for each namespace."""
+def editor_without(
+    group: str, project: rig.Project, place: rig.Cluster
+) -> Iterator[reconcile.Editor]:
     with tempfile.TemporaryDirectory() as folder:
-        hook = SITECUSTOMIZE.format(groups=groups, log=str(log))
+        hook = SITECUSTOMIZE.format(names=patches_without(group))
         Path(folder, "sitecustomize.py").write_text(hook)
-        folders = folder, str(Path(__file__).absolute().parent), os.environ.get("PYTHONPATH")
         environment = {
             **reconcile.environment_of(Path(sys.prefix)),
-            "PYTHONPATH": os.pathsep.join(filter(None, folders)),
-            "WATCH_NAMESPACE": ",".join(place.namespace for place in places),
+            "PYTHONPATH": os.pathsep.join(filter(None, (folder, os.environ.get("PYTHONPATH")))),
+            "PYTHONHASHSEED": "0",  # or each runner would have a luck of its own
+            "WATCH_NAMESPACE": place.namespace,
         }
-        command = reconcile.trimtab_command(project, len(places))
-        subject = rig.Subject("warm", command, environment, slow=False)
-        with rig.running(subject, project, places[0]) as operator:
-            yield operator
+        subject = rig.Subject(group, reconcile.trimtab_command(project, 1), environment, slow=False)
+        with rig.running(subject, project, place) as operator:
+            yield reconcile.Editor(place, operator, project.edit)
 
 
-def measure(groups: Sequence[str], options: argparse.Namespace, log: Path) -> str:
-    apart = [group for group in groups if set(group.split("+")) & set(PRELOADING)]
-    turns = []
-    for number, group in enumerate(group for group in groups if group not in apart):
-        turns += [group] if number % GROUPS_TO_A_BASELINE else [BASELINE, group]
-    plans = [(turns or [BASELINE], options.workers), *(([group], 1) for group in apart)]
+def measure(groups: Sequence[str], options: argparse.Namespace) -> list[list[float]]:
+    """Give the seconds of each rerun, for each group."""
     project = reconcile.project_of(options)
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(rig.fresh_cluster(project))
-        lanes = []
-        for cycle, workers in plans:
-            places = [cluster.in_new_namespace() for _ in range(workers)]
-            operator = stack.enter_context(runner(cycle, log, project, places))
-            edits = math.ceil(options.rounds * len(cycle) / workers)
-            lanes += [(place, operator, edits) for place in places]
-        editors = {}
-
-        def begin(lane: int) -> None:
-            editors[lane] = reconcile.Editor(*lanes[lane][:2], project.edit)
-
-        def rerun(lane: int) -> None:
-            for _ in range(lanes[lane][2]):
-                editors[lane].edit()
-
-        rig.in_parallel(begin, range(len(lanes)))
-        log.write_text("")  # first runs create objects, and fill the engine's memo
-        rig.in_parallel(rerun, range(len(lanes)))
-        return log.read_text()  # before the processes that wait for a next run add their lines
+        starting = [editor_without(group, project, cluster.in_new_namespace()) for group in groups]
+        with ThreadPoolExecutor(3) as pool:
+            editors = list(pool.map(stack.enter_context, starting))
+        with ThreadPoolExecutor(1 if options.to_the_verdict else len(editors)) as pool:
+            for _ in range(1 + options.rounds):
+                list(pool.map(reconcile.Editor.edit, editors))
+    # The first rerun meets code that creating the objects did not, and remembers it.
+    return [(each.seconds if options.to_the_verdict else each.cpu_seconds)[1:] for each in editors]
 
 
-def report(groups: Sequence[str], log: str) -> None:
-    runs = [(group, float(value)) for group, value in map(str.split, log.splitlines())]
-    whole = {place: seconds for place, (group, seconds) in enumerate(runs) if group == BASELINE}
+def report(groups: Sequence[str], options: argparse.Namespace) -> None:
+    first, second, *others = measure([NOTHING, NOTHING, *groups], options)
+    whole = list(map(statistics.mean, zip(first, second, strict=True)))
+    print(f"With every patch: {statistics.median(whole):.2f} s in {options.rounds} rounds")
+    print(f"  {saving(first, second)}  {NOTHING}")
+    for group, lacking in zip(groups, others, strict=True):
+        print(f"  {saving(whole, lacking)}  {group}")
 
-    def whole_near(place: int) -> float:
-        """A machine's speed drifts, so a run is held against the baselines that ended near it."""
-        nearest = sorted(whole, key=lambda other: abs(other - place))[:NEAREST_BASELINES]
-        return statistics.mean(whole[other] for other in nearest)
 
-    print(f"With every patch: {statistics.mean(whole.values()):.2f} s in {len(whole)} runs")
-    for group in groups:
-        saved = [1 - whole_near(at) / run[1] for at, run in enumerate(runs) if run[0] == group]
-        error = statistics.stdev(saved) / math.sqrt(len(saved))
-        print(f"  {statistics.mean(saved):6.1%} ± {error:5.1%}  {group}")
+def saving(whole: Sequence[float], lacking: Sequence[float]) -> str:
+    saved = [1 - fast / slow for fast, slow in zip(whole, lacking, strict=True)]
+    return f"{statistics.mean(saved):6.1%} ± {statistics.stdev(saved) / math.sqrt(len(saved)):4.1%}"
 
 
 def main() -> None:
@@ -110,15 +96,18 @@ def main() -> None:
     parser.add_argument("groups", nargs="*", help="patches to leave out; join a group with +")
     reconcile.add_project_options(parser)
     parser.add_argument("--rounds", type=int, default=10, help="reruns without each (10)")
-    parser.add_argument("--workers", type=int, default=2, help="reruns at a time (2)")
+    parser.add_argument(
+        "--to-the-verdict",
+        action="store_true",
+        help="measure the time to the verdict instead, for which the runners take turns",
+    )
     options = parser.parse_args()
     groups = options.groups or [n for n in accelerators.NAMES if n not in accelerators.GUARDS]
     named = set(itertools.chain.from_iterable(group.split("+") for group in groups))
     if unknown := named - set(accelerators.NAMES):
         parser.error(f"no such patch: {', '.join(sorted(unknown))}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what was started is stopped
-    with tempfile.NamedTemporaryFile(prefix="patches-") as log:
-        report(groups, measure(groups, options, Path(log.name)))
+    report(groups, options)
 
 
 if __name__ == "__main__":

@@ -60,12 +60,12 @@ class Editor:
         first_run(cluster, self._verdicts)
         operator.wait_until_settled(SETTLE_SECONDS)
         self._runs_before = self._verdicts.runs
-        self._seconds: list[float] = []
-        self._cpu_seconds: list[float] = []
+        self.seconds: list[float] = []
+        self.cpu_seconds: list[float] = []
 
     def edit(self) -> float:
         """Give the seconds to the verdict. The CPU time includes getting ready for the next run."""
-        change: Any = f"round-{len(self._seconds)}"
+        change: Any = f"round-{len(self.seconds)}"
         for name in reversed(self._field.split(".")):
             change = {name: change}
         verdicts, cpu_before = self._verdicts, self.operator.cpu_seconds()
@@ -77,17 +77,17 @@ class Editor:
         verdicts.wait(lambda: key in verdicts.succeeded, RUN_SECONDS)
         verdicts.wait_until_quiet()
         self.operator.wait_until_settled(SETTLE_SECONDS)
-        self._seconds.append(verdicts.succeeded[key] - began)
-        self._cpu_seconds.append(self.operator.cpu_seconds() - cpu_before)
-        return self._seconds[-1]
+        self.seconds.append(verdicts.succeeded[key] - began)
+        self.cpu_seconds.append(self.operator.cpu_seconds() - cpu_before)
+        return self.seconds[-1]
 
     def figures(self) -> Figures:
         return {
-            "median s": statistics.median(self._seconds),
-            "min s": min(self._seconds),
-            "max s": max(self._seconds),
-            "CPU s": statistics.median(self._cpu_seconds),
-            "runs an edit": (self._verdicts.runs - self._runs_before) / len(self._seconds),
+            "median s": statistics.median(self.seconds),
+            "min s": min(self.seconds),
+            "max s": max(self.seconds),
+            "CPU s": statistics.median(self.cpu_seconds),
+            "runs an edit": (self._verdicts.runs - self._runs_before) / len(self.seconds),
         }
 
 
