@@ -4,7 +4,7 @@ From the run come no request body and no answer, and of its output only a bounde
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from trimtab.config.watch import Watch
 from trimtab.kube.discovery import Served
 from trimtab.kube.schemas import Edition
 from trimtab.model.cause import Version
-from trimtab.model.footprint import Footprint, Read
+from trimtab.model.footprint import Footprint, Place, Read
 from trimtab.model.objects import GVK, Key, Object
 from trimtab.model.ownership import Owner
 from trimtab.model.plan import Forecast, Terms
@@ -57,6 +57,8 @@ class Order:
     api: ApiAccess = field(repr=False)
     served: Served
     schema: Edition | None
+    followed: Collection[Place]
+    """Kinds that are followed already, so that the run need not ask and wait."""
 
     token: str = field(repr=False)
     authority: bytes

@@ -50,7 +50,9 @@ class Uplink:
     async def connect(self, sock: socket.socket) -> Order:
         """Follow this with `listen`, once the two handlers are set."""
         self._link = await Link.over(sock, self._receive)
-        return await self._order
+        order = await self._order
+        self._followed.update((*place, None) for place in order.followed)
+        return order
 
     def listen(self) -> None:
         early, self._early = self._early or [], None

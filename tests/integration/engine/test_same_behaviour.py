@@ -163,6 +163,49 @@ def test_a_users_plugin_replaces_one_that_the_fork_server_has_loaded(drivers, tm
     assert warm.said("Whose") == "the user's"
 
 
+@pytest.mark.parametrize(
+    ("on_import", "on_start", "expected"),
+    [
+        ("pass", "pass", {"msg": "early"}),
+        ("pass", "os.environ['LATE'] = 'set'", {"msg": "set"}),
+        ("warn('on import')", "pass", {"warned": True}),
+    ],
+)
+def test_a_module_imported_ahead_of_its_task_misses_nothing(
+    drivers, tmp_path, on_import, on_start, expected
+):
+    files = {
+        f"{UTIL_PLUGINS}/module_utils/shared.py": f"""
+            from ansible.module_utils.common.warnings import warn
+            {on_import}
+        """,
+        f"{UTIL_PLUGINS}/modules/k8s_status.py": """
+            import os
+            from ansible.module_utils.basic import AnsibleModule
+            from ansible_collections.operator_sdk.util.plugins.module_utils import shared
+            if __name__ == "__main__":
+                AnsibleModule({}).exit_json(msg=os.environ.get("LATE", "early"))
+        """,
+        "callback_plugins/late.py": f"""
+            import os
+            from ansible.plugins.callback import CallbackBase
+
+            class CallbackModule(CallbackBase):
+                CALLBACK_VERSION = 2.0
+                CALLBACK_TYPE = "aggregate"
+
+                def v2_playbook_on_start(self, playbook):
+                    {on_start}
+        """,
+    }
+    write(tmp_path, files)
+    job = tasks_job(tmp_path, "- {name: Ask, operator_sdk.util.k8s_status: {}}")
+    warm = drivers["warm"].run(job)
+    warned = any("on import" in event.get("stdout", "") for event in warm.events)
+    assert expected.items() <= {"msg": warm.said("Ask"), "warned": warned}.items()
+    assert warm.exit.ordinary_path == {}
+
+
 def test_a_module_sees_the_code_that_earlier_tasks_installed_or_rewrote(tmp_path):
     shared = tmp_path / UTIL_PLUGINS / "module_utils/shared.py"
     files = {

@@ -13,7 +13,7 @@ async def test_a_flood_is_cut_and_counted_and_the_report_still_comes(monkeypatch
     ours, theirs = socket.socketpair()
     received, uplink = [], Uplink()
     link = await Link.over(ours, received.append)
-    link.send(Order(**dict.fromkeys(Order.__dataclass_fields__)))
+    link.send(Order(**dict.fromkeys(Order.__dataclass_fields__, ())))
     await uplink.connect(theirs)
 
     for number in range(100):

@@ -117,6 +117,7 @@ class Launcher:
             api=downlink.api,
             served=self.discovery.known,
             schema=self._schemas.get(run.key.gvk),
+            followed=self.recipients.dependents.known_in(run.key.namespace),
             token=secrets.token_urlsafe(),
             authority=self.slots.authority,
             certificate=self.slots.certificate,

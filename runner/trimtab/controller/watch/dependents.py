@@ -119,6 +119,14 @@ class Dependents:
         place = self.place(gvk, namespace)
         return place is None or (place in self._informers and self._informers[place].tried.is_set())
 
+    def known_in(self, namespace: str) -> list[Place]:
+        """Name the kinds for which `follow` has nothing to do there. That stays so."""
+        return [
+            (gvk, namespace)
+            for (gvk, place), informer in self._informers.items()
+            if place in ("", namespace) and informer.tried.is_set()
+        ]
+
     def remember(self, key: Key, snapshot: Snapshot) -> None:
         """Note how an input looked when it was read: nothing was kept of it before that."""
         if (place := self.place(key.gvk, key.namespace)) in self._informers:

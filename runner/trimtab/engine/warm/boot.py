@@ -21,7 +21,7 @@ from pathlib import Path
 
 from trimtab.engine.interface import Exit, Job, Playbook
 from trimtab.engine.jobs import cold, recorder, scratch
-from trimtab.engine.warm import memo
+from trimtab.engine.warm import memo, type_checks
 from trimtab.engine.warm.descriptors import open_terminal, reopen_standard_streams
 from trimtab.engine.warm.settings import PER_JOB_SETTINGS, READ_AT_START
 
@@ -36,6 +36,7 @@ class WarmEngine:
         self._import_output = b""
         self._config_file: tuple[object, ...] = ()
         self._unfit = self._load() if _is_tested() else "ansible_version"
+        type_checks.settle()
         sys.path_importer_cache.clear()  # or each run would, and copy pages as it frees them
         gc.collect()
         gc.freeze()  # or the collector would touch, and so copy, every page in every run

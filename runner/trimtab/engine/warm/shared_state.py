@@ -70,9 +70,10 @@ def _names_in(owner: object) -> Part:
             if vars(owner).get(name, noted) is not value:
                 setattr(owner, name, value)
 
-    return Part(
-        lambda: dict(vars(owner)), write, lambda noted: noted.items() <= vars(owner).items()
-    )
+    def holds(noted: dict[str, Any]) -> bool:
+        return vars(owner) == noted or noted.items() <= vars(owner).items()  # the first is faster
+
+    return Part(lambda: vars(owner).copy(), write, holds)
 
 
 def _handler_of(number: int) -> Part:

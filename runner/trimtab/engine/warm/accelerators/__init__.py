@@ -11,6 +11,7 @@ NAMES = (
     "compiled_python",
     "compiled_templates",
     "direct_modules",
+    "early_host",
     "empty_facts",
     "event_files",
     "inline_tasks",
@@ -23,7 +24,10 @@ NAMES = (
 )
 GUARDS = ("late_fork", "plugin_imports")
 """These save nothing themselves, and make another patch safe."""
-SERVED_BY = {"inline_tasks": ("late_fork", "plugin_imports")}
+SERVED_BY = {
+    "direct_modules": ("early_host",),
+    "inline_tasks": ("early_host", "late_fork", "plugin_imports"),
+}
 """What has no purpose without each patch."""
 
 

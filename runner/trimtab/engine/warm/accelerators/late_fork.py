@@ -79,6 +79,10 @@ def is_inline() -> bool:
     return _thread.worker is not None and _Process.results is None
 
 
+def is_the_play() -> bool:
+    return _thread.worker is None and _Process.results is None
+
+
 def step_aside(reason: str) -> None:
     """Make sure that the rest of the current task, if any, runs in a process of its own."""
     if not is_inline():

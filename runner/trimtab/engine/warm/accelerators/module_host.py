@@ -99,6 +99,21 @@ _residents: dict[frozenset[tuple[str, str]], _Host] = {}
 """By their whole environment, since a callback plugin may change the play's."""
 
 
+def expect(module: str, directory: str) -> None:
+    """Unless there is a resident, start one that imports a module, and do not wait for it."""
+
+    def import_and_serve(pipe: Connection) -> int:
+        imports = Imports(directory)
+        if _imports_quietly(module, directory):
+            return _serve(pipe, imports)
+        pipe.recv()
+        return _decline(pipe)
+
+    if not _residents:
+        with contextlib.suppress(OSError):  # the task will meet the same trouble, and report it
+            _residents[frozenset(os.environ.items())] = _Host({}, import_and_serve)
+
+
 def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[int, str, str]:
     """Give the module's exit code, stdout and stderr."""
     key = frozenset({**os.environ, **environment}.items())
@@ -154,17 +169,22 @@ def _become_module_process(environment: Mapping[str, str], outputs: tuple[int, i
         )
 
 
-def _serve(pipe: Connection) -> int:
-    imports: Imports | None = None
+def _serve(pipe: Connection, imports: Imports | None = None) -> int:
     while True:
-        request = pipe.recv()
-        if imports and not (imports.hold_for(request.directory) and kube_state.can_drop_clients()):
-            pipe.send(None)
-            return 0
-        imports = imports or Imports(request.directory)
-        with shared_state.undone(shared_state.everything()), kube_state.one_task():
-            code = _run_module(request)
-        _answer(pipe, code)
+        # The state is noted and put back between two requests, when the play does not wait.
+        with shared_state.undone(shared_state.everything()):
+            request = pipe.recv()
+            directory = request.directory
+            if imports and not (imports.hold_for(directory) and kube_state.can_drop_clients()):
+                return _decline(pipe)
+            imports = imports or Imports(directory)
+            with kube_state.one_task():
+                _answer(pipe, _run_module(request))
+
+
+def _decline(pipe: Connection) -> int:
+    pipe.send(None)
+    return 0
 
 
 def _serve_once(pipe: Connection) -> int:
@@ -178,6 +198,17 @@ def _answer(pipe: Connection, code: int) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     pipe.send(code)
+
+
+def _imports_quietly(module: str, directory: str) -> bool:
+    """A warning or an error belongs in a task's result, so the task must import it again."""
+    try:
+        _begin_in(directory)
+        with shared_state.undone(shared_state.everything()):
+            runpy.run_module(module)
+    except BaseException:
+        return False
+    return not (module_warnings._global_warnings or module_warnings._global_deprecations)
 
 
 def _begin_in(directory: str) -> None:

@@ -1,7 +1,8 @@
 """Remembers the option definitions that Ansible parses out of its own plugins' documentation.
 
 Safe because these are definitions and not values, which are still looked up for each use. Only the
-plugins of ansible-core and ansible-runner count: their fragments change only with an upgrade.
+plugins of ansible-core, ansible-runner and the runner count: their fragments change only with an
+upgrade.
 """
 
 import pickle
@@ -14,10 +15,14 @@ from ansible import constants
 from ansible.plugins import get_plugin_class
 from ansible.plugins.loader import PluginLoader
 
+from trimtab.engine.jobs.layout import CALLBACK_FOLDER
 from trimtab.engine.patching import around
 from trimtab.engine.warm import memo
 
-_PACKAGES = tuple(f"{Path(package.__file__).parent}/" for package in (ansible, ansible_runner))
+_FOLDERS = (
+    *(f"{Path(package.__file__).parent}/" for package in (ansible, ansible_runner)),
+    f"{CALLBACK_FOLDER}/",
+)
 
 
 def install() -> None:
@@ -31,7 +36,7 @@ def _load_definitions(original: Any, loader: Any, name: str, module: Any, path: 
         kind, name
     ):
         return
-    if not path.startswith(_PACKAGES):
+    if not path.startswith(_FOLDERS):
         original(loader, name, module, path)
         return
     key = memo.key("options", path, getattr(module, "DOCUMENTATION", ""))
