@@ -17,7 +17,6 @@ NAMES = (
     "inline_tasks",
     "plugin_imports",
     "plugin_options",
-    "silent_messages",
     "temp_folders",
     "late_fork",  # after the others, so that its checks come before whatever they remember
     "imports",
