@@ -58,13 +58,13 @@ ROLE = r"""
 - name: Gather
   set_fact:
     news: >-
-      managed postgres at https://db.shop.svc/ needs db-tls:
+      managed postgres at https://{{ site.host }}/ needs db-tls:
       {{ (found.resources[0].data['config.json'] | b64decode | from_json).db.password }}
       {{ (watched.stdout_lines[0] | from_json).object.data.value | b64decode }}
       {{ db_password }} {{ made.a }} {{ api_token }} {{ root_password.stdout }} {{ admin_password }}
       {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }}
       {{ first }} {{ second }} {{ third }} {{ fourth }} {{ fifth }} {{ derived_password }}
-      {{ mail.password }} {{ vaulted_password }} end
+      {{ mail.password }} {{ passwords.admin }} {{ passwords.others[0] }} {{ vaulted_password }} end
   no_log: true
 - trimtab.k8s.event: {reason: Told, msg: "{{ news }}"}
 - trimtab.k8s.status:
@@ -76,7 +76,9 @@ ROLE = r"""
 DEFAULTS = """
 default_password: leakDefault1
 derived_password: "{{ 'le' ~ 'akDerived' ~ 1 }}"
-mail: {password: "{{ 'le' ~ 'akNested1' if ansible_version.minor < 19 else admin_password }}"}
+mail: {password: "{{ 'le' ~ 'akNested1' }}"}
+passwords: {admin: "{{ 'le' ~ 'akNested2' }}", others: ["{{ 'le' ~ 'akNested3' }}"]}
+site: {host: "{{ 'db.shop' ~ '.svc' }}"}
 """
 SECRETS = {
     "db": {
@@ -88,7 +90,7 @@ SECRETS = {
     },
     "watched": {"value": "leakWatched1"},
 }
-NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 17}end"
+NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 19}end"
 
 
 @both_engines

@@ -52,9 +52,11 @@ class CallbackModule(CallbackBase):
         """The last task generates passwords under names that are templates, as in a loop."""
         self._holding_templates: dict[str, object] = {}
         """The variables with a template under a secret's key, and the value that each last had."""
+        self._secret_templates: set[str] = set()
         self._told: set[str] = set()
         if self._path:
             self._watch_templating()
+            self._watch_lazy_values()
 
     def _watch_templating(self) -> None:
         """A variable that is a template has a value only when, and where, a task uses it."""
@@ -72,6 +74,23 @@ class CallbackModule(CallbackBase):
             return value
 
         Context.resolve_or_missing = resolve_and_tell  # type: ignore[assignment, method-assign]
+
+    def _watch_lazy_values(self) -> None:
+        """From ansible-core 2.19, a template in a dictionary waits until its key is asked for."""
+        if not (module := sys.modules.get("ansible._internal._templating._lazy_containers")):
+            return
+        render = module._AnsibleLazyTemplateMixin._proxy_or_render_lazy_value
+
+        def render_and_tell(container: Any, key: Any, lazy: Any) -> Any:
+            value = render(container, key, lazy)
+            if isinstance(value, str) and (template := getattr(lazy, "value", value)) is not value:
+                if isinstance(key, str) and _rule.names_a_secret(key):
+                    self._tell_secrets(_rule.secrets_in_variables({key: value}))
+                elif isinstance(template, str) and template.strip() in self._secret_templates:
+                    self._tell_secrets(_rule.secrets_in_variables({"secret": value}))
+            return value
+
+        module._AnsibleLazyTemplateMixin._proxy_or_render_lazy_value = render_and_tell
 
     def _has_new_value(self, name: str, value: object) -> bool:
         return name in self._holding_templates and self._holding_templates[name] != value
@@ -133,6 +152,7 @@ class CallbackModule(CallbackBase):
             found = set(_rule.secrets_in_variables({name: value}))
             if templates := {each for each in found if "{{" in each or "{%" in each}:
                 self._holding_templates.setdefault(name, None)
+                self._secret_templates |= templates
             self._tell_secrets(found - templates)
 
     def _tell_secrets(self, secrets: Iterable[str]) -> None:
