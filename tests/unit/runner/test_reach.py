@@ -1,7 +1,9 @@
 import pytest
 
-from trimtab.model import reach
-from trimtab.model.reach import LOOKS_ONLY, Call, Reach, Refusal, Sort
+from trimtab.model.reach import LOOKS_ONLY, Reach, Refusal, Sort
+from trimtab.model.reach.lookups import of_lookup
+from trimtab.model.reach.tasks import Call, of_task
+from trimtab.model.reach.variables import GLOBALS
 
 RUN = {"KUBECONFIG": "/run/a", "K8S_AUTH_KUBECONFIG": "/run/b"}
 NORMAL, CORE = "ansible.builtin.normal", "kubernetes.core.k8s_info"
@@ -49,7 +51,7 @@ def sort_of(use):
     ],
 )
 def test_tasks(call, sort):
-    assert sort_of(reach.of_task(call, RUN)) == sort
+    assert sort_of(of_task(call, RUN)) == sort
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ def test_tasks(call, sort):
     ],
 )
 def test_lookups(name, terms, options, sort):
-    assert sort_of(reach.of_lookup(name, terms, options, RUN)) == sort
+    assert sort_of(of_lookup(name, terms, options, RUN)) == sort
 
 
 def test_a_refusal_spares_named_tasks_and_plugins_and_survives_the_environment():
@@ -77,5 +79,5 @@ def test_a_refusal_spares_named_tasks_and_plugins_and_survives_the_environment()
     assert refusal.covers(command, "Other")
     assert not refusal.covers(command, "Probe")
     assert not refusal.covers(command._replace(plugin="ansible.builtin.pipe"), "Other")
-    assert not refusal.covers(reach.GLOBALS["now"], "Other")
+    assert not refusal.covers(GLOBALS["now"], "Other")
     assert not Refusal.given_in({}).covers(command, "Other")

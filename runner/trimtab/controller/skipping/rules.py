@@ -12,7 +12,7 @@ from trimtab.model.answers import digest
 from trimtab.model.cause import Cause, Reason
 from trimtab.model.footprint import UNANSWERED, Footprint, Read
 from trimtab.model.objects import Key, Object
-from trimtab.model.reach import NEW_IN_EACH_RUN
+from trimtab.model.reach.lookups import NEW_IN_EACH_RUN
 from trimtab.run.messages import Report
 
 _ROUTINE = (Reason.START_UP, Reason.CATCH_UP, Reason.PERIOD)

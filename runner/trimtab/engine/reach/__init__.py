@@ -1,4 +1,4 @@
 """Sees, inside a play, what its tasks go by besides the Kubernetes API, and can refuse a call.
 
-`model/reach.py` decides. Both engines install `hooks` before the playbook is read.
+`model/reach` decides. Both engines install `hooks` before the playbook is read.
 """

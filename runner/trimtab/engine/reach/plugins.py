@@ -17,7 +17,10 @@ from trimtab.engine.patching import around, require
 from trimtab.engine.reach.trial import tried
 from trimtab.engine.reach.variables import read_variable
 from trimtab.engine.reach.witness import announced, name_of, witness
-from trimtab.model import reach
+from trimtab.model.reach import Use
+from trimtab.model.reach.functions import is_pure, of_function, of_method
+from trimtab.model.reach.lookups import of_lookup
+from trimtab.model.reach.variables import of_plugin
 
 _ENTRY_POINTS = {"inventory": "parse", "strategy": "run", "vars": "get_vars"}
 _OF_JINJA = ("jinja2", "markupsafe", "builtins", "_operator")
@@ -42,7 +45,7 @@ def _watch_lookup(original: Any, *args: Any, **options: Any) -> Any:
 
 def _run_lookup(name: str, run: Any, /, terms: Any, variables: Any = None, **options: Any) -> Any:
     _skip_stackwalk = True
-    witness.admit(reach.of_lookup(name, terms, options, os.environ))
+    witness.admit(of_lookup(name, terms, options, os.environ))
     if name == "ansible.builtin.vars":
         for term in terms:
             read_variable(str(term))
@@ -54,7 +57,7 @@ def _run_lookup(name: str, run: Any, /, terms: Any, variables: Any = None, **opt
 
 def _watch_plugin(kind: str, original: Any, *args: Any, **options: Any) -> Any:
     found, method = original(*args, **options), _ENTRY_POINTS[kind]
-    if _is_new(plugin := found.object, method) and (how := reach.of_plugin(kind, name_of(plugin))):
+    if _is_new(plugin := found.object, method) and (how := of_plugin(kind, name_of(plugin))):
         setattr(plugin, method, announced(how, getattr(plugin, method)))
     return found
 
@@ -78,13 +81,13 @@ def _watch_function(plugin: Any, function: Any) -> Any:
     if not collection and _comes_with_jinja(plugin, function):
         collection = "jinja2"
     name = f"{collection}.{leaf}" if collection else leaf
-    if reach.is_pure(kind, name):
+    if is_pure(kind, name):
         return function
 
     @functools.wraps(function)
     def watched(*args: Any, **options: Any) -> Any:
         _skip_stackwalk = True
-        use = reach.of_function(kind, name, args, options)
+        use = of_function(kind, name, args, options)
         return _evaluate(use, functools.partial(function, *args, **options))
 
     return watched
@@ -96,7 +99,7 @@ def _call_from_template(
     _skip_stackwalk = True
     if not (witness.is_on and isinstance(function, MethodType | BuiltinMethodType)):
         return original(context, function, *args, **options)
-    use = reach.of_method(_package_of(function.__self__), function.__name__)
+    use = of_method(_package_of(function.__self__), function.__name__)
     return _evaluate(use, functools.partial(original, context, function, *args, **options))
 
 
@@ -106,7 +109,7 @@ def _package_of(owner: object) -> str:
     return (owner if isinstance(owner, type) else type(owner)).__module__.partition(".")[0]
 
 
-def _evaluate(use: reach.Use, call: Callable[[], Any]) -> Any:
+def _evaluate(use: Use, call: Callable[[], Any]) -> Any:
     _skip_stackwalk = True
     if use.reach and witness.refusal.covers(use.reach, witness.task.name):
         return tried(call, functools.partial(witness.admit, use))

@@ -14,7 +14,7 @@ from ansible.vars.manager import VariableManager
 
 from trimtab.engine.patching import around
 from trimtab.engine.reach.witness import Refused, name_of, name_of_code, witness
-from trimtab.model import reach
+from trimtab.model.reach.tasks import IN_THE_PLAY, Call, of_manifests, of_task
 
 
 def install() -> None:
@@ -43,9 +43,9 @@ def _run_action(handler: Any, run: Any, *args: Any, **options: Any) -> Any:
     if any(task.environment or ()):
         with suppress(AnsibleError):  # the action will meet the same, if it needs them
             handler._compute_environment_string(environment)
-    call = reach.Call(
+    call = Call(
         action=(action := name_of(handler)),
-        module="" if action in reach.IN_THE_PLAY else _module_of(task),
+        module="" if action in IN_THE_PLAY else _module_of(task),
         arguments=task.args,
         connection=name_of(handler._connection),
         environment=environment,
@@ -73,12 +73,12 @@ def _module_of(task: Any) -> str:
     return name_of_code(found.plugin_resolved_path)
 
 
-def _admit_task(handler: Any, call: reach.Call) -> None:
-    use = reach.of_task(call, os.environ)
+def _admit_task(handler: Any, call: Call) -> None:
+    use = of_task(call, os.environ)
     witness.admit(use._replace(paths=[_find(handler, each) for each in use.paths]))
     for path in (_find(handler, each) for each in use.manifests):
         witness.reads(path)
-        if rendering := reach.of_manifests(call.module, set(_file_names(path))):
+        if rendering := of_manifests(call.module, set(_file_names(path))):
             witness.reaches(rendering)
 
 

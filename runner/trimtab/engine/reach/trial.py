@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from trimtab.model.reach import is_effect
+from trimtab.model.reach.functions import is_effect
 
 
 class _Trial(threading.local):

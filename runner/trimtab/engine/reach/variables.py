@@ -8,9 +8,15 @@ from jinja2.runtime import Context
 
 from trimtab.engine.patching import CORE, around
 from trimtab.engine.reach.witness import announced, witness
-from trimtab.model import reach
+from trimtab.model.reach.variables import (
+    GLOBALS,
+    HOLDERS_OF_FACTS,
+    VARIABLES,
+    are_gathered,
+    of_fact,
+)
 
-_NOTABLE = {*reach.GLOBALS, *reach.VARIABLES}
+_NOTABLE = {*GLOBALS, *VARIABLES}
 
 
 def install() -> None:
@@ -19,10 +25,10 @@ def install() -> None:
 
 
 def _note_facts(original: Any, manager: Any, host: Any, facts: Any) -> Any:
-    if reach.are_gathered(facts):
+    if are_gathered(facts):
         if CORE < (2, 19) and not witness.facts:
             around(Templar, "template")(_read_bare_name)
-        witness.facts.update(facts, reach.HOLDERS_OF_FACTS)
+        witness.facts.update(facts, HOLDERS_OF_FACTS)
     return original(manager, host, facts)
 
 
@@ -36,14 +42,14 @@ def _read_bare_name(original: Any, templar: Any, variable: Any, *args: Any, **op
 def _read_name(original: Any, context: Any, name: str) -> Any:
     value = original(context, name)
     if name in _NOTABLE or name in witness.facts:
-        if name in reach.GLOBALS:
-            return announced(reach.GLOBALS[name], value) if callable(value) else value
+        if name in GLOBALS:
+            return announced(GLOBALS[name], value) if callable(value) else value
         read_variable(name)
     return value
 
 
 def read_variable(name: str) -> None:
     if name in witness.facts:
-        witness.reaches(reach.of_fact(name))
-    elif name in reach.VARIABLES:
-        witness.reaches(reach.VARIABLES[name])
+        witness.reaches(of_fact(name))
+    elif name in VARIABLES:
+        witness.reaches(VARIABLES[name])

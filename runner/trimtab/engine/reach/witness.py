@@ -16,8 +16,8 @@ from ansible import constants, context
 from ansible.errors import AnsibleError
 
 from trimtab.engine.origins import name_at
-from trimtab.model import reach
-from trimtab.model.reach import Reach, Refusal, Use
+from trimtab.model.reach import PROJECT_VARIABLE, REPORT_VARIABLE, Reach, Refusal, Use
+from trimtab.model.reach.variables import of_file
 
 _BESIDE_A_PLAYBOOK = (
     *("collections", "files", "group_vars", "host_vars", "library", "module_utils", "roles"),
@@ -50,12 +50,12 @@ class Witness:
 
     def begin(self) -> None:
         """Call it once the command line is parsed."""
-        self._report = os.environ.get(reach.REPORT_VARIABLE, "")
+        self._report = os.environ.get(REPORT_VARIABLE, "")
         if not self._report:
             return
         self.refusal = Refusal.given_in(os.environ)
         homes = [_absolute(each).rpartition("/")[0] for each in context.CLIARGS["args"]]
-        project = os.environ.get(reach.PROJECT_VARIABLE, "").split(os.pathsep)
+        project = os.environ.get(PROJECT_VARIABLE, "").split(os.pathsep)
         self._project = tuple(f"{each}/" for each in (*project, *homes) if each.strip("/"))
         run_directory = Path(os.environ["AWX_ISOLATED_DATA_DIR"]).parents[1]
         given = (run_directory, os.environ["TMPDIR"], Path(ansible.__file__).parent)
@@ -96,7 +96,7 @@ class Witness:
         elif f"{path}/".startswith(self._project):
             self._tell(files=[path])
         else:
-            self.reaches(reach.of_file(path))
+            self.reaches(of_file(path))
 
     def covers(self, path: str) -> bool:
         return f"{path}/".startswith(self._covered)
@@ -131,7 +131,7 @@ def name_of_code(path: object) -> str:
     return name_at(str(path or ""))
 
 
-def announced(how: reach.Reach, function: Callable[..., Any]) -> Callable[..., Any]:
+def announced(how: Reach, function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def announce(*args: Any, **options: Any) -> Any:
         witness.reaches(how)

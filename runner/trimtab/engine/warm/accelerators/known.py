@@ -8,15 +8,10 @@ from collections.abc import Set
 from typing import Any
 
 from trimtab.engine.origins import name_at
-
-
-def _names(collection: str, names: str) -> frozenset[str]:
-    return frozenset(f"{collection}.{name}" for name in names.split())
-
+from trimtab.model.plugin_names import builtin, full_names
 
 PLUGINS = {
-    "action": _names(
-        "ansible.builtin",
+    "action": builtin(
         "assert command copy debug fail include_vars normal set_fact set_stats shell template"
         " validate_argument_spec",
     )
@@ -24,8 +19,7 @@ PLUGINS = {
     "become": frozenset(),
     "connection": {"ansible.builtin.local"},
     "filter": {"ansible.builtin.*", "community.general.json_query", "kubernetes.core.*"},
-    "lookup": _names(
-        "ansible.builtin",
+    "lookup": builtin(
         "dict env file fileglob first_found indexed_items items list nested password"
         " random_choice sequence subelements template together varnames vars",
     )
@@ -36,14 +30,14 @@ PLUGINS = {
 }
 """These may run in the play's process: they keep no state, and leave the process as it was."""
 
-RESIDENT_MODULES = _names(
+RESIDENT_MODULES = full_names(
     "kubernetes.core", "k8s k8s_cluster_info k8s_info k8s_json_patch k8s_scale k8s_service"
-) | _names("operator_sdk.util", "k8s_event k8s_status requeue_after")
+) | full_names("operator_sdk.util", "k8s_event k8s_status requeue_after")
 """These may follow one another in one process."""
 
 ONE_SHOT_MODULES = (
-    _names("ansible.builtin", "command copy file find ping setup slurp stat tempfile uri wait_for")
-    | _names(
+    builtin("command copy file find ping setup slurp stat tempfile uri wait_for")
+    | full_names(
         "kubernetes.core",
         "helm helm_info helm_repository helm_template k8s_cp k8s_drain k8s_exec k8s_log"
         " k8s_rollback k8s_taint",
