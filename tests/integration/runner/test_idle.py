@@ -12,9 +12,9 @@ from support.waiting import eventually
 READ = """- {fail: {msg: "{{ lookup('file', 'word') }}"}, when: fall | default(false)}"""
 SOON_AT_REST = """
 from trimtab.cli import main
-from trimtab.engine import client
+from trimtab.engine import server_manager
 
-client.REST_AFTER_SECONDS = 1
+server_manager.REST_AFTER_SECONDS = 1
 main()
 """
 

@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from trimtab.config.settings import Settings
@@ -16,7 +16,7 @@ from trimtab.engine import Companion, Engine, Exit
 from trimtab.kube.discovery import Discovery
 from trimtab.kube.fence import LeaseFence
 from trimtab.kube.schemas import Edition
-from trimtab.model.objects import GVK, Key, Object
+from trimtab.model.objects import GVK, Object
 from trimtab.model.ownership import Owner
 from trimtab.model.plan import Terms
 from trimtab.run.messages import Order, Report, failure
@@ -41,20 +41,33 @@ class Launcher:
     live_tokens: set[str]
     plan: Terms | None = None
     _schemas: dict[GVK, Edition] = field(default_factory=dict)
-    _ending: dict[Key, asyncio.Task[Exit]] = field(default_factory=dict)
 
-    async def play(
+    @asynccontextmanager
+    async def playing(
         self, run: Run, owner: Owner, obj: Object, fence: LeaseFence, path: str
-    ) -> Report:
+    ) -> AsyncIterator[Report]:
+        """Give the report at once. The run's processes take longer, and end with the block."""
         downlink = Downlink(run, self.recipients)
         order = self._order(run, owner, obj, fence, downlink)
+        async with AsyncExitStack() as afterwards:
+            yield await self._play(run, order, downlink, fence, path, afterwards)
+
+    async def _play(
+        self,
+        run: Run,
+        order: Order,
+        downlink: Downlink,
+        fence: LeaseFence,
+        path: str,
+        afterwards: AsyncExitStack,
+    ) -> Report:
         self.live_tokens.add(order.token)
         limit = asyncio.timeout(
             run.watch.run_timeout + _LATENESS if run.watch.run_timeout else None
         )
         try:
             async with self.deletions.stopping(run, downlink, path), limit:
-                ending = await self._launch(order, downlink, fence)
+                ending = await self._launch(order, downlink, fence, afterwards)
         except OSError as error:
             cause = "its process hung past the runTimeout" if limit.expired() else error
             return failure(f"Unable to run reconciliation: {cause}", run.elapsed)
@@ -67,13 +80,9 @@ class Launcher:
         fence()  # the keeper may have seen it close before we did
         return failure(_cause_of_silence(ending), run.elapsed)
 
-    async def wait_until_gone(self, key: Key) -> None:
-        """`play` returns with the report. The run's processes take a moment longer to end."""
-        if ending := self._ending.pop(key, None):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(ending, _LATENESS)
-
-    async def _launch(self, order: Order, downlink: Downlink, fence: LeaseFence) -> Exit | None:
+    async def _launch(
+        self, order: Order, downlink: Downlink, fence: LeaseFence, afterwards: AsyncExitStack
+    ) -> Exit | None:
         ours, theirs = socket.socketpair()
         with theirs, self.slots.lend() as slot:
             await downlink.open(ours, order)
@@ -84,7 +93,7 @@ class Launcher:
             try:
                 await asyncio.wait([running, heard], return_when=asyncio.FIRST_COMPLETED)
                 if downlink.report and not downlink.report.stopped:
-                    self._ending[order.owner.key] = running
+                    afterwards.push_async_callback(_wait_until_gone, running)
                     return None
                 ending = await running
                 theirs.close()
@@ -133,6 +142,11 @@ class Launcher:
         # A failed run may not have got to all of its reads.
         if report.verdict.succeeded and report.footprint.complete:
             self.recipients.dependents.inputs.keep_only(run.key, report.footprint.reads)
+
+
+async def _wait_until_gone(running: asyncio.Task[Exit]) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(running, _LATENESS)
 
 
 def _cause_of_silence(ending: Exit | None) -> str:

@@ -83,8 +83,8 @@ class Reconciler:
         # Two watches may name two versions of one kind, and so the same objects.
         turn = self._turns.setdefault((key.gvk.group_kind, *key[1:]), asyncio.Lock())
         try:
-            async with turn, self._runs.attending(key):
-                with suppress(DeletedError):
+            async with turn:
+                with self._runs.attending(key), suppress(DeletedError):
                     result.outcome = await self._reconcile(ticket, fence, result)
         except KubeError as error:
             self._writers.discovery.forget(key.gvk)  # the CRD may have changed
@@ -141,11 +141,10 @@ class Reconciler:
         fence()
         owner = Owner(key, obj, self._owner_kinds)
         subject = replace(subject, resource=writer.latest)
-        report = await self._runs.play(run, owner, subject.resource, fence, writer.path)
-        recap = report.verdict.recap
-        changed = bool(recap and recap.changed)
-        result.effect = Effect({write.key for write in report.footprint.writes}, changed)
-        try:
+        async with self._runs.playing(run, owner, subject.resource, fence, writer.path) as report:
+            recap = report.verdict.recap
+            changed = bool(recap and recap.changed)
+            result.effect = Effect({write.key for write in report.footprint.writes}, changed)
             await self._owner_versions.update(
                 key, owner.uid, fence, report.footprint.other_versions
             )
@@ -153,8 +152,6 @@ class Reconciler:
             left = None if writer.was_refused else writer.latest
             run.hindrance = await self._skipper.note(subject, left, report, run.ident, run.started)
             return outcome
-        finally:
-            self._runs.finish(run, report)
 
     async def _prepare(self, run: Run, writer: Writer, *, edited: bool) -> None:
         watch = run.watch

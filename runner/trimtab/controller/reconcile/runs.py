@@ -1,8 +1,8 @@
 """A run from its beginning to its end: its directory, its play, and the news of both."""
 
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from trimtab.config.watch import Watch
@@ -31,14 +31,11 @@ class Runs:
     artifacts: Artifacts
     observers: Observers
 
-    @asynccontextmanager
-    async def attending(self, key: Key) -> AsyncIterator[None]:
+    @contextmanager
+    def attending(self, key: Key) -> Iterator[None]:
         """Enter before the resource is read, so that no change can slip in between."""
         with self.deletions.heeding(key), self.triggers.running(key):
-            try:
-                yield
-            finally:
-                await self.launcher.wait_until_gone(key)
+            yield
 
     def new(self, ticket: Ticket, watch: Watch, obj: Object) -> Run:
         return Run(
@@ -51,17 +48,24 @@ class Runs:
             finalizing=objects.is_deleting(obj),
         )
 
-    async def play(
+    @asynccontextmanager
+    async def playing(
         self, run: Run, owner: Owner, obj: Object, fence: LeaseFence, path: str
-    ) -> Report:
-        """Unless this raises, `finish` must follow."""
+    ) -> AsyncIterator[Report]:
+        """Give the report. The run counts as finished when the block ends."""
         self.observers.tell(lambda observer: observer.started(run))
-        if run.options.error:
-            return failure(run.options.error, run.elapsed)
-        if objects.is_too_deep(obj) or objects.is_too_deep(run.resource):  # even to be sent
-            return failure(TOO_DEEP, run.elapsed)
+        async with AsyncExitStack() as stack:
+            if problem := _why_unplayable(run, obj):
+                report = failure(problem, run.elapsed)
+            else:
+                playing = self.launcher.playing(run, owner, obj, fence, path)
+                report = await self._report(run, stack.enter_async_context(playing))
+            stack.callback(self._finish, run, report)
+            yield report
+
+    async def _report(self, run: Run, coming: Awaitable[Report]) -> Report:
         try:
-            report = await self.launcher.play(run, owner, obj, fence, path)
+            report = await coming
         except BaseException:
             self.observers.tell(lambda observer: observer.abandoned(run))
             self.artifacts.add(run.artifacts, keep=run.options.artifacts)
@@ -71,7 +75,7 @@ class Runs:
             self.artifacts.make_more_room()
         return report
 
-    def finish(self, run: Run, report: Report) -> None:
+    def _finish(self, run: Run, report: Report) -> None:
         self.observers.tell(lambda observer: observer.finished(run, report))
         self.artifacts.add(run.artifacts, keep=run.options.artifacts)
 
@@ -87,3 +91,8 @@ class Runs:
     def forget(self, key: Key) -> None:
         self.artifacts.remove(key)
         self.observers.tell(lambda observer: observer.forgotten(key))
+
+
+def _why_unplayable(run: Run, obj: Object) -> str:
+    is_too_deep = objects.is_too_deep(obj) or objects.is_too_deep(run.resource)  # even to be sent
+    return run.options.error or (TOO_DEEP if is_too_deep else "")

@@ -89,12 +89,11 @@ class Player:
         launcher, (obj, notes) = self.launcher, _with_finalizer(run)
         try:
             with launcher.deletions.heeding(run.key), launcher.recipients.triggers.running(run.key):
-                report = await launcher.play(run, owner, obj, LeaseFence(), path)
+                async with launcher.playing(run, owner, obj, LeaseFence(), path) as report:
+                    forecast = forecast_of(report)
         finally:
-            await launcher.wait_until_gone(run.key)
             await launcher.engine.end_async_tasks(lambda label: label == run.key)
             await asyncio.to_thread(shutil.rmtree, run.directory, ignore_errors=True)
-        forecast = forecast_of(report)
         return replace(forecast, notes=(*notes, *forecast.notes))
 
 
