@@ -16,7 +16,7 @@ import structlog
 from trimtab.cli.go_flags import GoCommand, switch
 from trimtab.cli.inspection import connected, say, warn
 from trimtab.cli.options import DURATION, ansible_options
-from trimtab.cli.selection import kinds_and_names
+from trimtab.cli.selection import parse_choice
 from trimtab.config.settings import Settings
 from trimtab.config.watch import Watch
 from trimtab.errors import TrimtabError
@@ -72,9 +72,7 @@ class _Choice:
 
     async def keys(self, client: Client, settings: Settings, watches: Sequence[Watch]) -> list[Key]:
         chooser = Chooser(client, Discovery(client), settings.namespaces)
-        kind, named = kinds_and_names(self.words)
-        if named and (self.selector is not None or self.all_namespaces):
-            raise click.UsageError("Names do not go with -l or -A.")
+        kind, named = parse_choice(self.words, self.selector, {"-A": self.all_namespaces})
         if named:
             home = self.namespace or client.credentials.access.namespace or "default"
             found = [

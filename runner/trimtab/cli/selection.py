@@ -83,20 +83,30 @@ class Selection(Connection):
         self.show(checked)
 
     def _parse(self) -> tuple[str, list[tuple[str, str]]]:
-        kind, named = kinds_and_names(self.words)
-        if named and (self.selector is not None or self.everything or self.all_namespaces):
-            raise click.UsageError("Names do not go with -l, --all or -A.")
-        if self.selector is not None:
-            if not self.selector.strip():  # such as a shell variable that is not set
-                raise click.UsageError("-l is empty. To choose all resources, say --all.")
-            try:
-                Selector.parse(self.selector)
-            except ValueError as error:
-                raise click.UsageError(f"-l: {error}.") from None
-        return kind, named
+        switches = {"--all": self.everything, "-A": self.all_namespaces}
+        return parse_choice(self.words, self.selector, switches)
 
 
-def kinds_and_names(words: Sequence[str]) -> tuple[str, list[tuple[str, str]]]:
+def parse_choice(
+    words: Sequence[str], selector: str | None, switches: Mapping[str, bool]
+) -> tuple[str, list[tuple[str, str]]]:
+    """Return a kind, or named resources. `switches` are the command's flags that choose many."""
+    kind, named = _kinds_and_names(words)
+    if named and (selector is not None or any(switches.values())):
+        *some, last = "-l", *switches
+        raise click.UsageError(f"Names do not go with {', '.join(some)} or {last}.")
+    if selector is not None:
+        if not selector.strip():  # such as a shell variable that is not set
+            how = "say --all" if "--all" in switches else "leave it out"
+            raise click.UsageError(f"-l is empty. To choose all resources, {how}.")
+        try:
+            Selector.parse(selector)
+        except ValueError as error:
+            raise click.UsageError(f"-l: {error}.") from None
+    return kind, named
+
+
+def _kinds_and_names(words: Sequence[str]) -> tuple[str, list[tuple[str, str]]]:
     """Return the one kind that stands alone, or the resources that are named."""
     if any("/" in word for word in words):
         pairs = [word.split("/") for word in words]

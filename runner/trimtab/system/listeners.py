@@ -15,16 +15,20 @@ from trimtab.errors import TrimtabError
 log = structlog.get_logger(logger_name="operator")
 
 
+def _port_of(address: str) -> int | None:
+    port = address.rpartition(":")[2]
+    return int(port) if port.isdecimal() and int(port) < 2**16 else None
+
+
 def bind(address: str, flag: str) -> socket.socket:
     """Listen on Go's `host:port`, where an empty host means every interface."""
-    host, colon, port = address.rpartition(":")
-    host = host.strip("[]")
-    if not (colon and port.isdecimal() and int(port) < 2**16):
+    host, port = address.rpartition(":")[0].strip("[]"), _port_of(address)
+    if ":" not in address or port is None:
         raise TrimtabError(f"{flag}: {address!r} is not an address. Write :8080 or 127.0.0.1:8080.")
     everywhere = host in ("", "::") and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if everywhere or ":" in host else socket.AF_INET
     try:
-        sock = socket.create_server((host, int(port)), family=family, dualstack_ipv6=everywhere)
+        sock = socket.create_server((host, port), family=family, dualstack_ipv6=everywhere)
     except OSError as error:
         raise TrimtabError(f"{flag}: cannot listen on {address}: {error.strerror}.") from None
     log.info("Listening", purpose=flag, host=sock.getsockname()[0], port=sock.getsockname()[1])
@@ -34,12 +38,12 @@ def bind(address: str, flag: str) -> socket.socket:
 def reserve(addresses: Iterable[str | int | None]) -> list[socket.socket]:
     """Keep the ports from being handed out as free ones, until `bind` asks for them by number."""
     held = []
-    for port in (str(address).rpartition(":")[2] for address in addresses):
-        if port.isdecimal() and 0 < int(port) < 2**16:
+    for address in addresses:
+        if port := _port_of(str(address)):
             held.append(sock := socket.socket())
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             with suppress(OSError):  # `bind` will say why
-                sock.bind(("127.0.0.1", int(port)))
+                sock.bind(("127.0.0.1", port))
     return held
 
 

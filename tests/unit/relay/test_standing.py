@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import click
 import pytest
 
-from trimtab.cli.selection import kinds_and_names
+from trimtab.cli.selection import parse_choice
 from trimtab.model.objects import GVK, Key
 from trimtab.observe.relay.viewer import wording
 from trimtab.observe.relay.viewer.standing import standing, table
@@ -76,10 +76,10 @@ def test_a_record_from_before_profiles_says_so():
     ],
 )
 def test_resources_are_named_as_for_kubectl(words, meaning):
-    assert kinds_and_names(words.split()) == meaning
+    assert parse_choice(words.split(), None, {}) == meaning
 
 
 @pytest.mark.parametrize("words", [["site/"], ["site", "shop/a"], ["a/b/c"], ["site", ""], [""]])
 def test_a_name_that_is_missing_never_means_all(words):
     with pytest.raises(click.UsageError):
-        kinds_and_names(words)
+        parse_choice(words, None, {})

@@ -12,6 +12,7 @@ from trimtab.config.needs import of_replica
 from trimtab.config.schema import WatchEntry
 from trimtab.config.settings import Settings
 from trimtab.model.rights import Scope
+from trimtab.tools.check.cluster_scoped import CLUSTER_SCOPED
 from trimtab.tools.check.crds import crd_of
 from trimtab.tools.check.documents import get, items, mappings, place_of, text_at
 from trimtab.tools.check.findings import Finding, Place, Severity
@@ -22,7 +23,6 @@ from trimtab.tools.scaffold.names import plural_of
 EVERYWHERE = ""
 ANYWHERE = "*"
 _EVERYTHING = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
-_CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "Namespace", "Node", "PersistentVolume"}
 
 
 class Need(NamedTuple):
@@ -151,7 +151,8 @@ def needs_of(
 
 
 def is_cluster_scoped(watch: WatchEntry, crd: Any) -> bool:
-    return get(crd, "spec", "scope") == "Cluster" or watch.kind in _CLUSTER_SCOPED
+    is_known_to_be = plural_of(watch.kind) in CLUSTER_SCOPED.get(watch.group, ())
+    return get(crd, "spec", "scope") == "Cluster" or is_known_to_be
 
 
 def _needs_of_watch(watch: WatchEntry, crd: Any, namespace: str) -> Iterator[Need]:

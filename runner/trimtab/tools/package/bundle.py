@@ -12,7 +12,7 @@ from trimtab.tools.editing.yaml_text import dump
 from trimtab.tools.package.collecting import samples, service_version_base
 from trimtab.tools.package.output import as_yaml, named_files
 from trimtab.tools.package.release import Release, namespaces_variable
-from trimtab.tools.package.rights import Object, Rights, granting, subject
+from trimtab.tools.package.rights import Object, RulesByScope, granting, subject
 
 _PREFIX = "operators.operatorframework.io.bundle."
 _MODES = ("OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces")
@@ -102,7 +102,7 @@ def _unplace(obj: Object, home: str) -> None:
             del each["namespace"]
 
 
-def _service_version(release: Release, rights: Rights, workloads: list[Object]) -> Object:
+def _service_version(release: Release, rights: RulesByScope, workloads: list[Object]) -> Object:
     base, container = service_version_base(), release.workload.container
     spec = base.get("spec") or {}
     variables = mappings(container, "env")

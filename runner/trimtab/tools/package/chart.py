@@ -12,7 +12,7 @@ from trimtab.tools.check.workload import OWN_NAMESPACE
 from trimtab.tools.editing.yaml_text import dump
 from trimtab.tools.package.output import as_yaml, named_files
 from trimtab.tools.package.release import Release, namespaces_variable
-from trimtab.tools.package.rights import Object, Rights, granting, lacking, subject
+from trimtab.tools.package.rights import Object, RulesByScope, granting, lacking, subject
 
 _SCHEMA = Path(__file__).parent / "templates/values.schema.json"
 _OF_THE_POD: dict[str, Any] = {"imagePullSecrets": [], "nodeSelector": {}, "tolerations": []}
@@ -122,7 +122,7 @@ class _Chart:
         shards = "--shards={{ int .Values.shards }}"
         yield self._hole(shards) if settings.shards else self._item(".Values.shards", shards)
 
-    def _rbac(self, rights: Rights) -> Iterator[str]:
+    def _rbac(self, rights: RulesByScope) -> Iterator[str]:
         release = self._release
         account = subject(release.workload.account, self._home)
 

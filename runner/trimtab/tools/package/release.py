@@ -17,7 +17,7 @@ from trimtab.tools.check.workload import Workload
 from trimtab.tools.package.collecting import shipped
 from trimtab.tools.package.rights import (
     Object,
-    Rights,
+    RulesByScope,
     is_only_for,
     lacking,
 )
@@ -102,9 +102,9 @@ class Release:
         is_global = any(rbac.is_cluster_scoped(*each) for each in watched)
         return not is_global and bool(self.rights().missing(grant))
 
-    def taken_apart(self) -> tuple[Rights, list[Object]]:
+    def taken_apart(self) -> tuple[RulesByScope, list[Object]]:
         """Return the rights, and the objects less those that grant them and the operator itself."""
-        rights, grants = Rights(), self.own_grants()
+        rights, grants = RulesByScope(), self.own_grants()
         is_divisible = self.is_cluster_wide and self.can_be_confined
         for grant in grants:
             if grant.namespace == rbac.EVERYWHERE:

@@ -17,7 +17,7 @@ Object = dict[str, Any]
 
 
 @dataclass
-class Rights:
+class RulesByScope:
     own: list[Rule] = field(default_factory=list)
     """In the operator's namespace."""
     watched: list[Rule] = field(default_factory=list)

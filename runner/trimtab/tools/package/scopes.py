@@ -4,23 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from trimtab.config.needs import RECEIPTS_KEY
+from trimtab.tools.check.cluster_scoped import CLUSTER_SCOPED
 from trimtab.tools.check.documents import items, text_at
 
 Rule = dict[str, Any]
 
 _ALL = "*"
-# Each group's cluster-scoped resources. Its others are namespaced.
-_CLUSTER_SCOPED = {
-    "": "componentstatuses namespaces nodes persistentvolumes",
-    "authorization.k8s.io": "selfsubjectaccessreviews selfsubjectrulesreviews subjectaccessreviews",
-    "networking.k8s.io": "ingressclasses ipaddresses servicecidrs",
-    "rbac.authorization.k8s.io": "clusterrolebindings clusterroles",
-    "cert-manager.io": "clusterissuers",
-    "gateway.networking.k8s.io": "gatewayclasses",
-    **dict.fromkeys(("apps", "autoscaling", "batch", "extensions", "policy"), ""),
-    **dict.fromkeys(("coordination.k8s.io", "discovery.k8s.io", "events.k8s.io"), ""),
-    **dict.fromkeys(("apps.openshift.io", "monitoring.coreos.com", "route.openshift.io"), ""),
-}
 
 
 def split_by_scope(rules: Iterable[Rule], crds: Iterable[Any]) -> tuple[list[Rule], list[Rule]]:
@@ -39,7 +28,7 @@ def split_by_scope(rules: Iterable[Rule], crds: Iterable[Any]) -> tuple[list[Rul
             inside = [each for each in named if _is_namespaced(group or "", each, crd_scopes)]
             outside = [each for each in named if each not in inside]
             if _ALL in inside:
-                outside += _with_subresources(_CLUSTER_SCOPED.get(group or "", "").split())
+                outside += _with_subresources(CLUSTER_SCOPED.get(group or "", []))
                 outside += _with_subresources(
                     name
                     for (g, name), scope in crd_scopes.items()
@@ -73,8 +62,8 @@ def _is_namespaced(group: str, resource: str, crd_scopes: Mapping[tuple[str, str
     name = resource.partition("/")[0]
     if (group, name) in crd_scopes:
         return crd_scopes[group, name] == "Namespaced"
-    if group in _CLUSTER_SCOPED:
-        return resource == _ALL or name not in (_ALL, *_CLUSTER_SCOPED[group].split())
+    if group in CLUSTER_SCOPED:
+        return resource == _ALL or name not in (_ALL, *CLUSTER_SCOPED[group])
     return resource == _ALL and any(group == known for known, _ in crd_scopes)
 
 
