@@ -121,11 +121,8 @@ class Dependents:
 
     def known_in(self, namespace: str) -> list[Place]:
         """Name the kinds for which `follow` has nothing to do there. That stays so."""
-        return [
-            (gvk, namespace)
-            for (gvk, place), informer in self._informers.items()
-            if place in ("", namespace) and informer.tried.is_set()
-        ]
+        kinds = {gvk for gvk, _ in self._informers}
+        return [(gvk, namespace) for gvk in kinds if self.knows(gvk, namespace)]
 
     def remember(self, key: Key, snapshot: Snapshot) -> None:
         """Note how an input looked when it was read: nothing was kept of it before that."""
