@@ -21,7 +21,20 @@ _KEY_OF_ONE = re.compile(
     r"|(pass|pwd|key)(_|$)|(^|_)(pw|pin|auth|authorization|salt)(_|$)"
 )
 _KEY_OF_A_POINTER = re.compile(r"_(name|file|path|ref|enabled|type)$|^existing_")
-_SWITCHES = ("true", "false", "yes", "no", "on", "off", "null", "none", "0", "1")
+_SWITCHES = (
+    "true",
+    "false",
+    "yes",
+    "no",
+    "on",
+    "off",
+    "enabled",
+    "disabled",
+    "null",
+    "none",
+    "0",
+    "1",
+)
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9]{1,5}")
 _NAME_HOST_OR_VERSION = re.compile(r"v?[0-9]{1,5}|[a-z0-9]++([._:/+-]++[a-z0-9]++)++/?")
 _FIELD_OF_A_NAME = re.compile(r"(name|ref|secret)s?$")
@@ -79,9 +92,12 @@ def generates_a_secret(template: str) -> bool:
 
 
 def secrets_in_variables(variables: Any, generated: Container[str] = ()) -> Iterator[str]:
-    """Yield what names declare a secret, at any depth, and the passwords in URLs."""
+    """Yield what names declare a secret, at any depth and in JSON, and the passwords in URLs."""
     if isinstance(variables, str):
         yield from _passwords_in_urls(variables)
+        if variables.lstrip().startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                yield from secrets_in_variables(json.loads(variables))
     elif isinstance(variables, list | tuple):
         for item in variables:
             yield from secrets_in_variables(item)

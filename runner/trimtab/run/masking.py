@@ -70,13 +70,20 @@ class Masker:
             self._generated.update(result.get("ansible_facts", ()))
         self.hide_variables(result.get("ansible_facts"))
         self.hide_variables(result.get(str(result.get("ansible_loop_var"))))
-        self.hide_variables(result.get("invocation"))
+        self.hide_variables([result.get(key) for key in ("invocation", "json", "stdout")])
         if str(data.get("task_action")).rpartition(".")[2] == "debug":
             self.hide_variables(result)
 
     def __call__(self, text: str) -> str:
         masked: str = self.within(text)
         return masked
+
+    def apart_from(self, text: str, files: Collection[str]) -> str:
+        """A mask inside a task's path would hide no secret, but give one away."""
+        spared = "|".join(map(re.escape, sorted(filter(None, files), key=len, reverse=True)))
+        parts = re.split(f"({spared})", text) if spared else [text]
+        parts[::2] = map(self, parts[::2])
+        return "".join(parts)
 
     def within(self, value: Any, sparing: Collection[str] = ()) -> Any:
         """Return JSON data with every text in it masked, except under the keys in `sparing`."""

@@ -214,7 +214,8 @@ class _Run:
         if not verdict.succeeded:
             advice = [*hints(variables, verdict.message), *follower.missing_rules(verdict)]
             message = "\n".join([verdict.message, *advice])
-            verdict = replace(verdict, message=mask(message))
+            files = {each.file for each in verdict.failures}
+            verdict = replace(verdict, message=mask.apart_from(message, files))
         failures = tuple(
             replace(each, task=mask(each.task), message=mask(each.message))
             for each in verdict.failures

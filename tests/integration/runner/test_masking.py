@@ -51,6 +51,10 @@ ROLE = r"""
   shell: printf 'le%s' akRegistered1
   register: root_password
   no_log: true
+- name: Log in
+  shell: >-
+    printf '{"access_token": "le%s"}' akAnswer1
+  register: answer
 - name: Use an environment
   command: "true"
   environment: {PLAIN: "{{ 'le' ~ 'akEnv1' }}", LINES: "it's\n{{ 'le' ~ 'akEnv2' }}"}
@@ -64,7 +68,8 @@ ROLE = r"""
       {{ db_password }} {{ made.a }} {{ api_token }} {{ root_password.stdout }} {{ admin_password }}
       {{ default_password }} {{ lookup('env', 'SMTP_PASSWORD') }}
       {{ first }} {{ second }} {{ third }} {{ fourth }} {{ fifth }} {{ derived_password }}
-      {{ mail.password }} {{ passwords.admin }} {{ passwords.others[0] }} {{ vaulted_password }} end
+      {{ mail.password }} {{ passwords.admin }} {{ passwords.others[0] }} {{ vaulted_password }}
+      {{ (answer.stdout | from_json).access_token }} {{ settings | regex_search('le..Text1') }} end
   no_log: true
 - trimtab.k8s.event: {reason: Told, msg: "{{ news }}"}
 - trimtab.k8s.status:
@@ -74,10 +79,12 @@ ROLE = r"""
 - fail: {msg: "{{ news }}"}
 """
 DEFAULTS = """
+tail: akText1
 default_password: leakDefault1
 derived_password: "{{ 'le' ~ 'akDerived' ~ 1 }}"
 mail: {password: "{{ 'le' ~ 'akNested1' }}"}
 passwords: {admin: "{{ 'le' ~ 'akNested2' }}", others: ["{{ 'le' ~ 'akNested3' }}"]}
+settings: '{"password": "le{{ tail }}"}'
 site: {host: "{{ 'db.shop' ~ '.svc' }}"}
 """
 SECRETS = {
@@ -90,7 +97,7 @@ SECRETS = {
     },
     "watched": {"value": "leakWatched1"},
 }
-NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 19}end"
+NEWS = f"managed postgres at https://db.shop.svc/ needs db-tls: {'******** ' * 21}end"
 
 
 @both_engines

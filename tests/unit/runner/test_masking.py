@@ -20,6 +20,7 @@ from trimtab.run.proxy.target import Target
         {"api_tokens": ["sesame"]},
         {"env": [{"name": "DB_PASS", "value": "sesame"}]},
         {"HTTPS_PROXY": "http://me:sesame@proxy:3128"},
+        {"settings": '{"db": {"host": "proxy", "password": "sesame"}}'},
     ],
 )
 def test_a_name_says_that_a_variable_is_a_secret(variables):
@@ -38,7 +39,15 @@ def test_a_name_says_that_a_variable_is_a_secret(variables):
 def test_a_name_that_is_only_about_a_secret(name):
     mask = Masker()
     mask.hide_variables({name: "shop-db-1", "max_tokens_per_day": 100, "use_password": "yes"})
-    assert mask("yes, shop-db-1 has 100") == "yes, shop-db-1 has 100"
+    mask.hide_variables({"use_token": "enabled", "deep": "[" * 100_000})
+    assert mask("yes, shop-db-1 has 100 enabled") == "yes, shop-db-1 has 100 enabled"
+
+
+def test_a_password_that_is_the_roles_name_is_not_given_away_by_the_tasks_path():
+    mask, file = Masker(), "/roles/shop/tasks/main.yml"
+    mask.hide_variables({"password": "shop"})
+    told = mask.apart_from(f"Log in ({file}:3): refused shop", [file, ""])
+    assert told == f"Log in ({file}:3): refused {MASK}"
 
 
 def test_the_environment_is_masked_only_where_it_is_listed():

@@ -68,8 +68,8 @@ class CallbackModule(CallbackBase):
             if is_text and _rule.names_a_secret(key):
                 self._tell_secrets(_rule.secrets_in_variables({key: str(value)}))
             # Not the lazy kinds of ansible-core 2.19, where a look would evaluate every key.
-            elif type(value) in (dict, list) and self._has_new_value(key, value):
-                self._holding_templates[key] = value.copy()
+            elif (is_text or type(value) in (dict, list)) and self._has_new_value(key, value):
+                self._holding_templates[key] = value if is_text else value.copy()
                 self._tell_secrets(_rule.secrets_in_variables({key: value}))
             return value
 
