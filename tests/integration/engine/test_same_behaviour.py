@@ -206,6 +206,26 @@ def test_a_module_imported_ahead_of_its_task_misses_nothing(
     assert warm.exit.ordinary_path == {}
 
 
+def test_a_process_that_dies_between_two_modules_fails_neither(drivers, tmp_path):
+    module = """
+        import os
+        from ansible.module_utils.basic import AnsibleModule
+        if __name__ == "__main__":
+            AnsibleModule({}).exit_json(msg=os.getpid())
+    """
+    write(tmp_path, {f"{UTIL_PLUGINS}/modules/k8s_status.py": module})
+    tasks = """
+        - {name: First, operator_sdk.util.k8s_status: {}, register: first}
+        - shell: >-
+            kill -9 {{ first.msg }};
+            until grep -q '^State:.Z' /proc/{{ first.msg }}/status; do sleep 0.01; done
+        - {name: Second, operator_sdk.util.k8s_status: {}}
+    """
+    warm = drivers["warm"].run(tasks_job(tmp_path, tasks))
+    assert warm.verdict.succeeded
+    assert warm.said("Second") != warm.said("First")
+
+
 def test_a_module_sees_the_code_that_earlier_tasks_installed_or_rewrote(tmp_path):
     shared = tmp_path / UTIL_PLUGINS / "module_utils/shared.py"
     files = {

@@ -75,6 +75,9 @@ class _Host:
             os.lseek(output, 0, os.SEEK_SET)
         return code, stdout, stderr
 
+    def has_died_idle(self) -> bool:
+        return self._pipe.poll()  # nothing else comes unasked
+
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(self._pid, signal.SIGKILL)
@@ -132,9 +135,12 @@ def run(request: Request, environment: Mapping[str, str], stays: bool) -> tuple[
             host.end()
         return answer
 
-    if stays and key in _residents:
-        with contextlib.suppress(_Stale):
-            return ask(_residents.pop(key))
+    if stays and (resident := _residents.pop(key, None)):
+        if resident.has_died_idle():
+            resident.end()
+        else:
+            with contextlib.suppress(_Stale):
+                return ask(resident)
     return ask(_Host(environment, _serve if stays else _serve_once))
 
 
