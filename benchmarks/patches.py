@@ -102,6 +102,8 @@ def main() -> None:
         help="measure the time to the verdict instead, for which the runners take turns",
     )
     options = parser.parse_args()
+    if options.rounds < 2:
+        parser.error("--rounds must be at least 2, to give an error")
     groups = options.groups or [n for n in accelerators.NAMES if n not in accelerators.GUARDS]
     named = set(itertools.chain.from_iterable(group.split("+") for group in groups))
     if unknown := named - set(accelerators.NAMES):

@@ -109,7 +109,7 @@ class Api:
         try:
             response = self._transport.send(method, target, headers, data, stream=stream)
             if response.status >= 300:
-                raise ApiError(response.status, self._status_of(response))
+                raise ApiError(response.status, self._status_of(response, path))
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise UnreachableError(
                 f"Cannot reach the API server at {self.host}: {error}"
@@ -121,7 +121,7 @@ class Api:
             self.warnings[f"The API server warns: {text or warning}"] = None
         return response
 
-    def _status_of(self, response: Any) -> Object:
+    def _status_of(self, response: Any, path: str) -> Object:
         if response.status == 401:
             return {"message": f"The API server at {self.host} did not accept the credentials"}
         try:
@@ -131,7 +131,7 @@ class Api:
         if isinstance(status, dict):
             return status
         text = response.data[:500].decode(errors="replace").strip()
-        return {"message": f"{self.host} answered {response.status}: {text}"}
+        return {"message": f"{self.host} answered {response.status} for {path}: {text}"}
 
 
 def _encode(body: Any) -> bytes:

@@ -6,9 +6,10 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
-from .._rules.errors import InputError
+from .._rules.errors import ApiError, InputError
 from .._rules.objects import Object, Ref
 from .._task.task import Task
 from . import evidence
@@ -74,9 +75,10 @@ class Waiter:
         """
         patience, pause = Deadline(min(_DISCOVERY_SECONDS, self.deadline.left())), 0.02
         for kind in () if self._is_dry else kinds:
-            while not self._task.client.serves(*kind) and not patience.passed():
-                time.sleep(pause)
-                pause = min(2 * pause, 1)
+            with suppress(ApiError):
+                while not self._task.client.serves(*kind) and not patience.passed():
+                    time.sleep(pause)
+                    pause = min(2 * pause, 1)
 
     def until_gone(self, objects: Sequence[Object]) -> None:
         if not self._is_dry:
