@@ -7,6 +7,7 @@ from typing import NoReturn
 import click
 
 from trimtab.errors import TrimtabError
+from trimtab.system.importing import loading_for_good
 
 # Each is `trimtab.cli.<name>:<name>`. Loading only the one in use keeps the runner small.
 _COMMANDS = (
@@ -35,9 +36,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
-        )
+        with loading_for_good():
+            module = importlib.import_module(f"{__name__}.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 

@@ -3,9 +3,12 @@
 import importlib
 import sys
 
+from trimtab.system.importing import loading_for_good
+
 if __name__ == "__main__":
     _, modules, *sys.argv = sys.argv
-    playbook = importlib.import_module("ansible.cli.playbook")  # first, as the command has it
+    with loading_for_good():
+        playbook = importlib.import_module("ansible.cli.playbook")  # first, as the command has it
     for name in modules.split(","):
         importlib.import_module(name).install()
     playbook.main()

@@ -4,7 +4,6 @@ It has one thread, so forking is safe, and it never sees a job's variables or cr
 """
 
 import contextlib
-import gc
 import os
 import select
 import signal
@@ -17,6 +16,7 @@ from pathlib import Path
 from trimtab.engine import wire
 from trimtab.engine.interface import Exit
 from trimtab.engine.jobs import async_tasks, cold, companion, keeper, processes, recorder, scratch
+from trimtab.system.importing import loading_for_good
 
 
 @dataclass(frozen=True)
@@ -111,15 +111,16 @@ def _take_control_socket() -> socket.socket:
 def main(engine: str, companion_module: str) -> None:
     control = _take_control_socket()
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the mask is inherited from whoever embeds us
-    companion_main = companion.preload(companion_module) if companion_module else None
-    if engine == "warm":
-        from trimtab.engine.warm.boot import WarmEngine
+    with loading_for_good():
+        companion_main = companion.preload(companion_module) if companion_module else None
+        if engine == "warm":
+            from trimtab.engine.warm.boot import WarmEngine
 
-        warm = WarmEngine()
-        Server(control, warm.get_ready, companion_main, warm.before_fork).serve()
-    else:
-        gc.freeze()  # or the collector would touch, and so copy, every page in every run
-        Server(control, lambda channel: cold.run, companion_main).serve()
+            warm = WarmEngine()
+            server = Server(control, warm.get_ready, companion_main, warm.before_fork)
+        else:
+            server = Server(control, lambda channel: cold.run, companion_main)
+    server.serve()
 
 
 if __name__ == "__main__":

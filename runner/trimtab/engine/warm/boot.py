@@ -8,7 +8,6 @@ could differ from the specimen's, beyond the few that `play` sets again, runs co
 import contextlib
 import dataclasses
 import functools
-import gc
 import importlib
 import importlib.metadata
 import os
@@ -38,8 +37,6 @@ class WarmEngine:
         self._unfit = self._load() if _is_tested() else "ansible_version"
         type_checks.settle()
         sys.path_importer_cache.clear()  # or each run would, and copy pages as it frees them
-        gc.collect()
-        gc.freeze()  # or the collector would touch, and so copy, every page in every run
 
     def before_fork(self) -> None:
         self._collector.catch_up()
