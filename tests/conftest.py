@@ -3,8 +3,9 @@
 import os
 import signal
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,7 +43,10 @@ def kustomize():
 def sandbox(tmp_path_factory):
     from trimtab.tools.sandbox import Sandbox
 
-    with Sandbox(tmp_path_factory.mktemp("sandbox")).running() as running:
+    with ExitStack() as stack:
+        # Each worker has one, on the cores that the tests need. This spares a sixth of its CPU.
+        with mock.patch.dict(os.environ, GOGC="400", GOMAXPROCS="1", GOMEMLIMIT="1GiB"):
+            running = stack.enter_context(Sandbox(tmp_path_factory.mktemp("sandbox")).running())
         yield running
 
 

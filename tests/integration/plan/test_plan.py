@@ -149,6 +149,7 @@ def test_the_plan_for_a_role_change_is_what_the_run_then_does(project, cluster):
     }
 
 
+@pytest.mark.slow
 def test_nothing_is_written_leaked_or_passed_off_as_clean(project, cluster, tmp_path):
     here, trace = "{{ ansible_operator_meta.namespace }}", tmp_path / "trace"
     cases = {

@@ -21,7 +21,11 @@ from trimtab.system.processes import die_with_parent
 from trimtab.tools.sandbox.pods import NODE
 
 _READY_FILE = "ready"
-_GO_ENVIRONMENT = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine == "aarch64" else {}
+_GO_TUNING = ("GOGC", "GOMAXPROCS", "GOMEMLIMIT")
+_GO_ENVIRONMENT = {
+    **{name: os.environ[name] for name in _GO_TUNING if name in os.environ},
+    **({"ETCD_UNSUPPORTED_ARCH": "arm64"} if os.uname().machine == "aarch64" else {}),
+}
 
 
 def main() -> None:
