@@ -6,7 +6,6 @@ from trimtab.engine.warm import shared_state
 
 NAMES = (
     "builtin_plugins",
-    "caller_lookup",
     "collection_metadata",
     "compiled_python",
     "compiled_templates",
