@@ -21,20 +21,7 @@ _KEY_OF_ONE = re.compile(
     r"|(pass|pwd|key)(_|$)|(^|_)(pw|pin|auth|authorization|salt)(_|$)"
 )
 _KEY_OF_A_POINTER = re.compile(r"_(name|file|path|ref|enabled|type)$|^existing_")
-_SWITCHES = (
-    "true",
-    "false",
-    "yes",
-    "no",
-    "on",
-    "off",
-    "enabled",
-    "disabled",
-    "null",
-    "none",
-    "0",
-    "1",
-)
+_SWITCHES = re.compile("true|false|yes|no|on|off|enabled|disabled|null|none|0|1")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9]{1,5}")
 _NAME_HOST_OR_VERSION = re.compile(r"v?[0-9]{1,5}|[a-z0-9]++([._:/+-]++[a-z0-9]++)++/?")
 _FIELD_OF_A_NAME = re.compile(r"(name|ref|secret)s?$")
@@ -143,7 +130,7 @@ def _is_plain(value: str) -> bool:
 
 
 def _could_be_password(value: str) -> bool:
-    return bool(re.search(r"\w", value)) and value.strip("\"'").lower() not in _SWITCHES
+    return bool(re.search(r"\w", value)) and not _SWITCHES.fullmatch(value.strip("\"'").lower())
 
 
 def _named(data: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
