@@ -6,11 +6,11 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import click
 import structlog
 
+from trimtab.cli.options import together
 from trimtab.errors import TrimtabError
 from trimtab.kube.client import Client
 from trimtab.kube.credentials import Credentials
@@ -18,8 +18,6 @@ from trimtab.kube.errors import KubeError
 from trimtab.observe.relay.viewer.locate import Target, locate
 from trimtab.observe.relay.wire import MOST_RUNS
 from trimtab.run.transcript import printable
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 RUNS = click.IntRange(1, MOST_RUNS)
 
@@ -39,11 +37,9 @@ CLUSTER_OPTIONS = (
 )
 
 
-def resource_options(command: Command) -> Command:
-    resource = click.argument("resource", nargs=-1, required=True, metavar="KIND/NAME")
-    for option in reversed((resource, *CLUSTER_OPTIONS)):
-        command = option(command)
-    return command
+resource_options = together(
+    click.argument("resource", nargs=-1, required=True, metavar="KIND/NAME"), *CLUSTER_OPTIONS
+)
 
 
 @asynccontextmanager

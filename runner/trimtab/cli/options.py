@@ -13,7 +13,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 DURATION: dict[str, Any] = {"type": parse_duration, "metavar": "DURATION"}
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
@@ -22,7 +22,7 @@ def _together(*options: Decorator) -> Decorator:
     return decorate
 
 
-ansible_options = _together(
+ansible_options = together(
     click.option("--engine", type=click.Choice(["warm", "cold"]), help="[default: warm]"),
     click.option(
         "--ansible-verbosity", type=click.IntRange(0, 7), help="Count of -v. [default: 2]"
@@ -33,7 +33,7 @@ ansible_options = _together(
     ),
     click.option("--ansible-args", type=words, help="More arguments for ansible-playbook."),
 )
-kind_options = _together(
+kind_options = together(
     click.option("--group", required=True, help="Its API group, such as apps.example.com."),
     click.option("--version", default="v1alpha1", show_default=True, help="Its API version."),
     click.option(

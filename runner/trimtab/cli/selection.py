@@ -9,7 +9,8 @@ import click
 
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.selectors import Selector
 from ansible_collections.trimtab.k8s.plugins.module_utils._rules.times import parse_duration
-from trimtab.cli.inspection import CLUSTER_OPTIONS, Command, Connection, warn
+from trimtab.cli.inspection import CLUSTER_OPTIONS, Connection, warn
+from trimtab.cli.options import together
 from trimtab.errors import TrimtabError
 from trimtab.kube.client import Client
 from trimtab.kube.errors import ApiError, KubeError
@@ -21,17 +22,13 @@ _SHORTEST_REST = 0.2
 _BETWEEN_QUESTIONS = 3
 
 
-def fleet_options(command: Command) -> Command:
-    options = (
-        click.argument("words", nargs=-1, metavar="[KIND | KIND/NAME...]"),
-        click.option("-l", "--selector", metavar="LABELS", help="Those with these labels."),
-        click.option("--all", "everything", is_flag=True, help="All in the namespace."),
-        click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace."),
-        *CLUSTER_OPTIONS,
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+fleet_options = together(
+    click.argument("words", nargs=-1, metavar="[KIND | KIND/NAME...]"),
+    click.option("-l", "--selector", metavar="LABELS", help="Those with these labels."),
+    click.option("--all", "everything", is_flag=True, help="All in the namespace."),
+    click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace."),
+    *CLUSTER_OPTIONS,
+)
 
 
 def _patience(text: str) -> float:
