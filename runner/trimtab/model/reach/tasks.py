@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from trimtab.model.plugin_names import builtin, full_names
+from trimtab.model.plugin_names import builtin, full_names, is_listed
 from trimtab.model.reach import Reach, Sort, Use
 from trimtab.model.reach.variables import of_fact
 
@@ -67,7 +67,7 @@ def of_task(call: Call, environment: Mapping[str, str]) -> Use:
         return Use(Reach(Sort.CLOCK, f"the times in the result of {call.action}", call.action))
     if call.action in IN_THE_PLAY:
         return Use()
-    is_carried = call.action in _CARRIERS or f"{call.action.rpartition('.')[0]}.*" in _CARRIERS
+    is_carried = is_listed(call.action, _CARRIERS)
     name = call.module if is_carried and call.module else call.action
     is_known = any(name in each for each in (_OF_THE_API, _GATHERERS, _LOOKING_MODULES, _HELM))
     if not (is_carried and is_known):

@@ -22,6 +22,7 @@ from trimtab.engine.origins import name_at
 from trimtab.engine.patching import CORE, around, require
 from trimtab.engine.warm import ordinary_path, settings
 from trimtab.engine.warm.accelerators import known, late_fork, module_host
+from trimtab.model.plugin_names import is_listed
 
 _PROFILE = "legacy"
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -70,7 +71,7 @@ class _DirectCall:
         self._path = str(found.plugin_resolved_path or "")
         full_name = name_at(self._path)
         self._resident = full_name in known.RESIDENT_MODULES
-        if not (self._resident or known.is_listed(full_name, known.ONE_SHOT_MODULES)):
+        if not (self._resident or is_listed(full_name, known.ONE_SHOT_MODULES)):
             raise _Ordinary("module")
         source = Path(self._path).read_bytes()
         if b"serialization_profile" in source:

@@ -4,11 +4,10 @@ A name here means the copy that Ansible or the named collection ships. A user's 
 same short name resolves to another full name, and so is unknown.
 """
 
-from collections.abc import Set
 from typing import Any
 
 from trimtab.engine.origins import name_at
-from trimtab.model.plugin_names import builtin, full_names
+from trimtab.model.plugin_names import builtin, full_names, is_listed
 
 PLUGINS = {
     "action": builtin(
@@ -50,7 +49,3 @@ ONE_SHOT_MODULES = (
 def is_known(kind: str, plugin: Any) -> bool:
     """Tell a loaded plugin by where its code lies, whatever name it was asked for by."""
     return is_listed(name_at(str(getattr(plugin, "_original_path", ""))), PLUGINS[kind])
-
-
-def is_listed(name: str, names: Set[str]) -> bool:
-    return name in names or f"{name.rpartition('.')[0]}.*" in names

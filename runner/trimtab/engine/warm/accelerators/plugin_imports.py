@@ -16,6 +16,7 @@ from trimtab.engine.origins import name_at
 from trimtab.engine.patching import around
 from trimtab.engine.warm import shared_state
 from trimtab.engine.warm.accelerators import known, late_fork
+from trimtab.model.plugin_names import is_listed
 
 
 class _Import(NamedTuple):
@@ -34,7 +35,7 @@ def install() -> None:
 
 def _import(original: Any, loader: Any, *args: Any, **options: Any) -> Any:
     path, listed = str(options.get("path") or args[-1]), known.PLUGINS.get(loader.type)
-    if listed is None or not late_fork.is_inline() or known.is_listed(name_at(path), listed):
+    if listed is None or not late_fork.is_inline() or is_listed(name_at(path), listed):
         return original(loader, *args, **options)
     if not isinstance(loader, Jinja2Loader):
         late_fork.step_aside(loader.type)
