@@ -167,6 +167,8 @@ async def looks(
             if waiting and began > asked + _BETWEEN_QUESTIONS:
                 async with asyncio.timeout(deadline - time.monotonic()):
                     replies = await ask_replicas(fleet, waiting, via)
+                    # A run may have ended meanwhile, and its resource says more than its replica.
+                    await fleet.refresh(waiting)
                 asked = time.monotonic()
                 yield replies
         except (KubeError, TimeoutError) as error:  # anything but a refusal may pass
